@@ -1,14 +1,9 @@
 from .acquisition.acquirer import Acquirer as Acquirer
-from .acquisition.cells.suggestions import suggest_cells as suggest_cells
 from .acquisition.core.belief import Belief as Belief
-from .acquisition.learned.classifier import AcquisitionClassifier as AcquisitionClassifier
-from .acquisition.learned.handover import Person as Person
 from .acquisition.metrics import global_accuracy as global_accuracy
 from .acquisition.metrics import mean_accuracy as mean_accuracy
 from .acquisition.metrics import mean_features as mean_features
 from .acquisition.policies.planner import Policy as Policy
-from .acquisition.prices.costs import Costs as Costs
-from .acquisition.prices.files import read_costs as read_costs
 from .acquisition.published.etana import Etana as Etana
 from .acquisition.published.fast_etana import FastEtana as FastEtana
 from .acquisition.published.ifc2f import Ifc2f as Ifc2f
@@ -20,13 +15,17 @@ from .acquisition.results import Result as Result
 from .acquisition.results import Step as Step
 from .acquisition.results import StopReason as StopReason
 from .acquisition.session import Session as Session
+from .costs.costs import Costs as Costs
 from .demo import example_costs as example_costs
 from .demo import example_network as example_network
 from .errors import FormatError as FormatError
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import InputError as InputError
+from .errors import InputWarning as InputWarning
 from .errors import NetworkError as NetworkError
 from .errors import TooLargeError as TooLargeError
+from .estimators.classifier import AcquisitionClassifier as AcquisitionClassifier
+from .estimators.handover import Person as Person
 from .explain.analysis import Analysis as Analysis
 from .explain.explainer import Explainer as Explainer
 from .explain.questionnaires import Questionnaire as Questionnaire
@@ -45,6 +44,8 @@ from .graphs import load_network as load_network
 from .graphs.causal import CausalDAG as CausalDAG
 from .graphs.hierarchy import Hierarchy as Hierarchy
 from .inference.query import posterior as posterior
+from .io.price_lists import read_costs as read_costs
+from .io.tables.files import read_table as read_table
 from .learning.incremental import NaiveBayes as NaiveBayes
 from .learning.learn import learn_network as learn_network
 from .loading import load as load
@@ -52,6 +53,7 @@ from .selection.assessment import Assessment as Assessment
 from .selection.assessment import assess_selection as assess_selection
 from .selection.blanket import markov_blanket as markov_blanket
 from .selection.catalogue import CRITERIA as CRITERIA
+from .selection.cells.suggestions import suggest_cells as suggest_cells
 from .selection.embedded.selector import EmbeddedSelector as EmbeddedSelector
 from .selection.filters import FilterSelector as FilterSelector
 from .selection.hierarchy.classifier import HierarchicalClassifier as HierarchicalClassifier
@@ -65,4 +67,5 @@ from .selection.scoring import score_features as score_features
 from .selection.streams.selector import StreamingSelector as StreamingSelector
 from .selection.wrappers.selector import WrapperSelector as WrapperSelector
 from .tables.coders import UNAVAILABLE as UNAVAILABLE
-from .tables.reading.files import read_table as read_table
+
+__version__: str

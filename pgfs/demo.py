@@ -1,6 +1,6 @@
 """A made-up diagnosis to try pgfs on. Its illnesses, figures and prices are fiction."""
 
-from pgfs.acquisition.prices.costs import Costs
+from pgfs.costs.costs import Costs
 from pgfs.graphs import Network
 
 

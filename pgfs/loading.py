@@ -1,11 +1,11 @@
 """A saved file becomes its model."""
 
-from pgfs.acquisition.learned.classifier import AcquisitionClassifier
-from pgfs.acquisition.learned.saving import KIND, read_classifier
-from pgfs.acquisition.learned.soundness import check_planner
 from pgfs.errors import FormatError, TooLargeError
-from pgfs.formats.container import read_container
-from pgfs.formats.files import FilePath, naming
+from pgfs.estimators.classifier import AcquisitionClassifier
+from pgfs.estimators.saving import KIND, read_classifier
+from pgfs.estimators.soundness import check_planner
+from pgfs.io.container import read_container
+from pgfs.io.files import FilePath, naming
 
 # What our constructors, NumPy and pandas raise when given the wrong parts.
 _MISFITS = (

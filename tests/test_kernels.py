@@ -10,11 +10,11 @@ import numba
 import numpy as np
 import pytest
 
-from pgfs.kernels import kernel, lean_kernel, subroutine, with_fixed_types
-from pgfs.linking import by_reference, span
+from pgfs._compile.kernels import kernel, lean_kernel, subroutine, with_fixed_types
+from pgfs._compile.linking import by_reference, span
 
 PROGRAM = """
-from pgfs.kernels import lean_kernel, subroutine
+from pgfs._compile.kernels import lean_kernel, subroutine
 
 @subroutine
 def times(number):

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from pgfs._utils.options import one_of, workers
+from pgfs._utils.seeds import Seed
 from pgfs.acquisition.batches import code_features, run_batch
 from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.core.error_costs import ErrorCost, is_one_number
@@ -14,17 +16,15 @@ from pgfs.acquisition.instances import Instance
 from pgfs.acquisition.known import KnownColumns, code_known
 from pgfs.acquisition.mean_budget import meet_mean_budget
 from pgfs.acquisition.policies.registry import AnyPolicy
-from pgfs.acquisition.prices.costs import Costs, as_amount
 from pgfs.acquisition.results import Batch, Result
 from pgfs.acquisition.selecting import select_case, select_rows
 from pgfs.acquisition.session import Known, Session
 from pgfs.acquisition.session_json import read_session
 from pgfs.acquisition.spreading import spread
+from pgfs.costs.costs import Costs, as_amount
 from pgfs.graphs import Network
 from pgfs.inference.limits import MEMORY_LIMIT
 from pgfs.inference.query import check_network
-from pgfs.options import one_of, workers
-from pgfs.seeds import Seed
 from pgfs.tables.coders import UNAVAILABLE
 
 if TYPE_CHECKING:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.arrays import Codes, Integers
+from pgfs._utils.names import listing
 from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.core.loop import IMPOSSIBLE, POSTERIOR
 from pgfs.acquisition.core.problem import Problem
@@ -12,11 +14,9 @@ from pgfs.acquisition.core.run import Advance, Run, new_cases
 from pgfs.acquisition.instances import match_keys
 from pgfs.acquisition.policies.rollout import SEARCH_LEVELS
 from pgfs.acquisition.results import Batch
-from pgfs.arrays import Codes, Integers
 from pgfs.errors import ImpossibleEvidenceError, InputError
 from pgfs.inference.query import impossible
 from pgfs.tables.coders import MISSING
-from pgfs.tables.names import listing
 
 
 def code_features(problem: Problem, frame: pd.DataFrame, known: Mapping[str, Codes]) -> Codes:
@@ -56,7 +56,7 @@ def run_batch(
         try:
             run = Run(problem, rules, acquirer.planner, cases._replace(rows=rows), evidence, advance)
         except ImpossibleEvidenceError as error:
-            raise ImpossibleEvidenceError(f"Row {index[rows[0]]}: {error}") from None
+            raise error.within(f"Row {index[rows[0]]}") from None
         if run.advance() == IMPOSSIBLE:
             row = int(run.rows().min())
             asked = [feature for feature in np.argsort(cases.turns[row]) if cases.turns[row, feature]]

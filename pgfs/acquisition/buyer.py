@@ -13,9 +13,9 @@ from pgfs.acquisition.fingerprints import digest
 from pgfs.acquisition.instances import KeyMatcher
 from pgfs.acquisition.policies.planner import OwnPolicy
 from pgfs.acquisition.policies.registry import AnyPolicy, make_planner, resolve_policy
-from pgfs.acquisition.prices.costs import Costs, as_amount
 from pgfs.acquisition.results import Terms
-from pgfs.errors import InputError
+from pgfs.costs.costs import Costs, as_amount
+from pgfs.errors import Hint, InputError
 from pgfs.graphs import Network
 from pgfs.render.trail import describe_belief
 
@@ -126,7 +126,7 @@ def _check_confidence(confidence: float, problem: Problem) -> float:
     if np.maximum.reduceat(problem.prior, starts).min() >= confidence - 1e-12:
         raise InputError(
             f"confidence={confidence:g} is met before any test "
-            f"({describe_belief(problem.target.series(problem.prior))}), so nothing would ever be bought. "
-            "Set error_cost to say what a missed case costs, or raise confidence."
+            f"({describe_belief(problem.target.series(problem.prior))}), so nothing would ever be bought.",
+            Hint("Set {error_cost} to say what a missed case costs, or raise {confidence}."),
         )
     return confidence

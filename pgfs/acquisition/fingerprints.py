@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.acquisition.prices.costs import Costs
+from pgfs.costs.costs import Costs
 from pgfs.graphs import Network
 
 

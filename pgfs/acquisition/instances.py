@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from pgfs._utils.names import closest, listing
 from pgfs.acquisition.core.problem import Problem
 from pgfs.errors import InputError
-from pgfs.tables.names import closest, listing
 
 Instance = Mapping[Any, Any] | pd.Series | Callable[[str], Any]
 Keys = dict[int, Hashable]

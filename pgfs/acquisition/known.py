@@ -5,12 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from pgfs.arrays import Codes
+from pgfs._utils.arrays import Codes
+from pgfs._utils.names import Names, as_list
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.tables.frames import as_frame
-from pgfs.tables.lists import as_list
-from pgfs.tables.names import Names
 
 KnownColumns = Mapping[str, Any] | pd.Series | pd.DataFrame | Iterable[str] | None
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgfs._utils.arrays import Codes, Floats
+from pgfs._utils.seeds import Seed
 from pgfs.acquisition.batches import run_batch
 from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.core.loop import POSTERIOR
 from pgfs.acquisition.core.rules import Rules
-from pgfs.arrays import Codes, Floats
 from pgfs.errors import InputError
 from pgfs.graphs import Network
-from pgfs.seeds import Seed
 
 _SAMPLING_WORK = 1e8
 _ROUNDS = (100, 1000, 10_000)

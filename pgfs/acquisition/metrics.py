@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import Names, listing, spelling
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.core.error_costs import each_loss
 from pgfs.acquisition.results import Batch
 from pgfs.errors import InputError
 from pgfs.tables.frames import as_frame, has_names
-from pgfs.tables.names import Names, listing, spelling
 
 
 def global_accuracy(y_true: Any, y_pred: Any) -> float:

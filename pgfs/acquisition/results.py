@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pgfs._utils.arrays import Floats
 from pgfs.acquisition.core import desk
 from pgfs.acquisition.core.error_costs import ErrorCost
 from pgfs.acquisition.core.loop import POSTERIOR, PRICE, REASON, SPENT, Cases
 from pgfs.acquisition.core.target import Target
-from pgfs.arrays import Floats
 from pgfs.render.trail import describe_belief, money, trail_table
 from pgfs.tables.coders import MISSING
 

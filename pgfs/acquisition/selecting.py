@@ -13,17 +13,17 @@ import pandas as pd
 import scipy  # its subpackages load on first use
 from numpy.typing import NDArray
 
+from pgfs._compile.kernels import lean_kernel, with_fixed_types
+from pgfs._utils.arrays import Codes, Floats, Integers
+from pgfs._utils.options import whole_number
+from pgfs._utils.progress import progress_bar
 from pgfs.acquisition.batches import code_features
 from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.instances import Instance
-from pgfs.arrays import Codes, Floats, Integers
 from pgfs.inference.beliefs import Beliefs, copy_belief, observe, stack_on
 from pgfs.inference.engine import Engine
 from pgfs.inference.query import impossible
 from pgfs.inference.scoring import tabulate
-from pgfs.kernels import lean_kernel, with_fixed_types
-from pgfs.options import whole_number
-from pgfs.progress import progress_bar
 from pgfs.tables.coders import MISSING, UNAVAILABLE
 from pgfs.tables.frames import as_frame
 

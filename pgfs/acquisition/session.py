@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._compile.kernels import with_fixed_types
+from pgfs._utils.names import listing
 from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.core.belief import Belief
 from pgfs.acquisition.core.desk import price_offers
 from pgfs.acquisition.core.loop import IMPOSSIBLE, PAUSED, Cases
 from pgfs.acquisition.core.run import Run, new_cases
 from pgfs.acquisition.instances import Instance
-from pgfs.acquisition.prices.market import prerequisites
 from pgfs.acquisition.results import REASONS, Answer, Outcome, Result, StopReason
 from pgfs.acquisition.session_json import write_session
+from pgfs.costs.model import prerequisites
 from pgfs.errors import InputError
-from pgfs.inference.beliefs import UNREAD
 from pgfs.inference.query import code_evidence, impossible
-from pgfs.kernels import with_fixed_types
 from pgfs.render.trail import describe_belief, money
-from pgfs.tables.coders import MISSING, UNAVAILABLE, UNSEEN
-from pgfs.tables.names import listing
+from pgfs.tables.coders import MISSING, UNAVAILABLE, UNREAD, UNSEEN
 
 Known = Mapping[str, Any] | pd.Series | None
 

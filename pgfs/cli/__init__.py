@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from pgfs.cli.acquire import acquire
-from pgfs.cli.advice import for_commands
 from pgfs.cli.ask import ask
 from pgfs.cli.audit import audit
 from pgfs.cli.convert import convert
@@ -21,7 +20,13 @@ from pgfs.cli.explain import explain
 from pgfs.cli.fit import fit
 from pgfs.cli.select import select
 from pgfs.cli.terminal import one_line, say
-from pgfs.errors import InputError
+from pgfs.errors import Hinted, InputError
+
+
+def _for_commands(problem: Exception | str) -> str:
+    if isinstance(problem, Hinted) and problem.hint:
+        return one_line(f"{problem.message} {problem.hint.for_commands()}")
+    return one_line(str(problem))
 
 
 @contextmanager
@@ -33,7 +38,7 @@ def _errors_in_one_line(traceback: bool = False) -> Iterator[None]:
     except click.UsageError as error:
         raise click.UsageError(one_line(error.format_message())) from None
     except InputError as error:
-        raise click.ClickException(one_line(for_commands(str(error)))) from None
+        raise click.ClickException(_for_commands(error)) from None
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         raise click.ClickException(one_line(cause)) from None
@@ -57,8 +62,8 @@ class _Commands(click.Group):
         # Warnings wait, so that a command that fails says one line.
         with _errors_in_one_line(ctx.params["traceback"]), warnings.catch_warnings(record=True) as caught:
             outcome = super().invoke(ctx)
-        for message in dict.fromkeys(str(warning.message) for warning in caught):
-            say(f"Warning: {one_line(for_commands(message))}", err=True)
+        for message in dict.fromkeys(_for_commands(warning.message) for warning in caught):
+            say(f"Warning: {message}", err=True)
         return outcome
 
 

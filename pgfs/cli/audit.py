@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 import pgfs
-from pgfs.cli.advice import for_commands
 from pgfs.cli.options import (
     INPUT,
     Command,
@@ -87,7 +86,9 @@ def audit(
         if "target" in given:
             subject = with_checked_labels(subject, exact_names(subject, [given["target"]]))
     report = pgfs.audit(subject, **given)
-    report = replace(report, cautions=tuple(map(for_commands, report.cautions)))
+    report = replace(
+        report, cautions=tuple(c.replace("min_group_share=", "--min-group-share ") for c in report.cautions)
+    )
     if is_page:
         report.to_html(output)
         say(f"Wrote {output}: {report!r}", err=True)

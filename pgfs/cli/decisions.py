@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import Names
+from pgfs._utils.progress import progress_bar
 from pgfs.acquisition.acquirer import Acquirer
-from pgfs.acquisition.learned.purchases import purchase_order
 from pgfs.acquisition.results import Batch
 from pgfs.cli.inputs import dense, exact_names
 from pgfs.cli.models import known_value
 from pgfs.cli.ranges import far_numbers, usual_ranges, warn_of_far_numbers
+from pgfs.estimators.purchases import purchase_order
 from pgfs.explain.study import acquirer_of, beliefs_in, class_names
-from pgfs.formats.files import naming
-from pgfs.progress import progress_bar
+from pgfs.io.files import naming
+from pgfs.io.tables.files import stream_numbered
+from pgfs.io.tables.options import Options
 from pgfs.tables.coders import UNSEEN
-from pgfs.tables.names import Names
-from pgfs.tables.reading.files import stream_numbered
-from pgfs.tables.reading.options import Options
 
 _ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z]I[Dd]$")
 

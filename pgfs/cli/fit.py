@@ -59,10 +59,10 @@ def fit(
     """
     import pandas as pd
 
+    from pgfs._utils.names import listing
     from pgfs.cli.inputs import dense, open_table, split_target, without_unpriced_ids
     from pgfs.cli.models import amounts, decision_settings, is_network_file, say_usual_error_cost
     from pgfs.cli.outputs import emit
-    from pgfs.tables.names import listing
 
     if is_network_file(output):
         raise click.UsageError(f"{output} is named like a network file. End a model's name in .pgfs.")

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.acquisition.prices.costs import Costs
+from pgfs._utils.names import Names, case_twins, listing
 from pgfs.cli.models import one_or_list
 from pgfs.cli.ranges import far_numbers, usual_ranges, warn_of_far_numbers
+from pgfs.costs.costs import Costs
 from pgfs.errors import InputError
+from pgfs.io.tables.files import read_numbered
+from pgfs.io.tables.limits import check_cells
+from pgfs.io.tables.options import Options
 from pgfs.tables.coders import is_identifier
 from pgfs.tables.coding import code_column
 from pgfs.tables.identifiers import warn_of_identifiers
-from pgfs.tables.names import Names, case_twins, listing
-from pgfs.tables.reading.files import read_numbered
-from pgfs.tables.reading.limits import check_cells
-from pgfs.tables.reading.options import Options
 
 _NO_LABEL = {"NA", "N/A", "n/a", "N/a", "<NA>", "NULL"}
 """Unlike None and -, which may well be classes."""

@@ -8,6 +8,7 @@ from string import ascii_lowercase
 
 import pandas as pd
 
+from pgfs._utils.names import Names, listing
 from pgfs.acquisition.session import Session
 from pgfs.cli.ranges import Range
 from pgfs.cli.terminal import say
@@ -17,7 +18,6 @@ from pgfs.graphs import Network
 from pgfs.render.trail import describe_belief, money
 from pgfs.tables.bins import Bins
 from pgfs.tables.coders import UNSEEN, Coder
-from pgfs.tables.names import Names, listing
 
 _COMMANDS = ("skip", "undo", "why", "decide")
 _SHOWN_OFFERS = 8

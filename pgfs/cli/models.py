@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 import pgfs
+from pgfs._utils.names import listing, spelling
 from pgfs.cli.terminal import say
-from pgfs.formats.networks import FORMATS, suffix_of
+from pgfs.io.networks.formats import FORMATS, suffix_of
 from pgfs.render.trail import money
 from pgfs.tables.coders import UNSEEN
-from pgfs.tables.names import listing, spelling
 
 _FIXED_BY_FITTING = {"costs", "policy"}
 

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from pgfs.arrays import Floats, Rows
+from pgfs._utils.arrays import Floats, Rows
 from pgfs.cli.terminal import harmless, say
-from pgfs.formats.files import write_atomically
+from pgfs.io.files import write_atomically
 
 _SUFFIXES = {".csv": "csv", ".json": "json", ".txt": "table"}
 # A spreadsheet set to another language splits at semicolons or tabs, so a formula could start there too.

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from pgfs._utils.names import Names
 from pgfs.tables.bins import Bins
-from pgfs.tables.names import Names
 
 
 class Range(NamedTuple):

@@ -6,8 +6,8 @@ import click
 import pandas as pd
 
 import pgfs
+from pgfs._utils.names import Names
 from pgfs.selection.catalogue import FILTERS
-from pgfs.tables.names import Names
 
 
 def make_selector(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pgfs.formats.files import FilePath
+from pgfs.io.files import FilePath
 from pgfs.render.marks import save_picture
 from pgfs.render.page import Block, Page, Plot, Table
 

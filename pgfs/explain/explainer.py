@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from pgfs._utils.options import workers
+from pgfs._utils.seeds import Seed
 from pgfs.acquisition.results import Result
 from pgfs.acquisition.session import Known
 from pgfs.errors import InputError
@@ -16,8 +18,6 @@ from pgfs.explain.flowchart import flowchart
 from pgfs.explain.folds import Fold, refit_on_folds, stability
 from pgfs.explain.neighbourhood import neighbourhood
 from pgfs.explain.study import Study
-from pgfs.options import workers
-from pgfs.seeds import Seed
 
 
 class Explainer:

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Rows
+from pgfs._utils.arrays import Rows
+from pgfs._utils.options import whole_number
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study
-from pgfs.options import whole_number
 from pgfs.render import graph_plots
 from pgfs.tables.bins import Bins
 from pgfs.tables.coders import MISSING, UNSEEN

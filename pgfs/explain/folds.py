@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from pgfs.arrays import Rows
-from pgfs.errors import InputError
+from pgfs._utils.arrays import Rows
+from pgfs._utils.options import whole_number
+from pgfs._utils.progress import progress_bar
+from pgfs.errors import Hint, InputError
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study, scores
-from pgfs.options import whole_number
-from pgfs.progress import progress_bar
 from pgfs.render import policy_plots
 
 
@@ -38,7 +38,10 @@ def training_columns(study: Study) -> pd.DataFrame:
 
 def refit_on_folds(study: Study, cv: Any, n_jobs: int | None, progress: bool) -> list[Fold]:
     if study.is_learned and study.is_sampled:
-        raise InputError("This refits the model, so it needs real rows: give X and y.")
+        raise InputError(
+            "This refits the model, so it needs real rows.",
+            Hint("Give X and y.", command="Give a TABLE with labels."),
+        )
     splits = _splits(study, cv)
     models = [study.model] * len(splits)
     if study.is_learned:
@@ -52,7 +55,7 @@ def refit_on_folds(study: Study, cv: Any, n_jobs: int | None, progress: bool) ->
 def _splits(study: Study, cv: Any) -> list[tuple[Rows, Rows]]:
     """Those given, or this many with the classes spread evenly, however rare some are."""
     if hasattr(cv, "get_n_splits") or (isinstance(cv, Iterable) and not isinstance(cv, str)):
-        from pgfs.selection.folds import make_folds  # it loads scikit-learn
+        from pgfs._utils.folds import make_folds  # it loads scikit-learn
 
         return make_folds(cv, study.truths, None, classify=True)
     count = whole_number(cv, "cv", 2, len(study.frame))

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import Names
 from pgfs.acquisition.acquirer import Acquirer
-from pgfs.acquisition.learned.acquirer import LearnedAcquirer
-from pgfs.acquisition.learned.frontier import usual_budgets
-from pgfs.acquisition.prices.costs import Costs
-from pgfs.acquisition.prices.shortlist import table_costs
+from pgfs.costs.costs import Costs
+from pgfs.costs.shortlist import table_costs
+from pgfs.estimators.acquirer import LearnedAcquirer
+from pgfs.estimators.frontier import usual_budgets
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.folds import Fold, training_columns
 from pgfs.explain.peers import Contest
 from pgfs.explain.study import Study, scores
 from pgfs.render import policy_plots
-from pgfs.tables.names import Names
 
 _ENOUGH_HELD_OUT = 1000
 _ERROR_PRICES = 10

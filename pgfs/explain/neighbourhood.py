@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from pgfs._utils.options import whole_number
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study
-from pgfs.options import whole_number
 from pgfs.render import graph_plots
 
 

@@ -13,7 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from pgfs.acquisition.prices.costs import Costs
+from pgfs.costs.costs import Costs
 from pgfs.tables.bins import Bins
 from pgfs.tables.coding import code_column
 

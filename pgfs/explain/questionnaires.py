@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.arrays import Floats
+from pgfs._utils.options import whole_number
+from pgfs._utils.progress import progress_bar
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.session import Known
-from pgfs.arrays import Floats
 from pgfs.explain.study import acquirer_of, as_texts, beliefs_in, class_names, pay_blindly
-from pgfs.formats.files import FilePath, write_atomically
-from pgfs.options import whole_number
-from pgfs.progress import progress_bar
+from pgfs.io.files import FilePath, write_atomically
 from pgfs.render.questionnaire import embedded_page, questionnaire_page
 from pgfs.render.trail import money, percent
 from pgfs.tables.bins import Bins

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from pgfs._utils.seeds import Seed
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.explainer import Explainer
 from pgfs.explain.study import Study, rulings
-from pgfs.formats.files import FilePath
+from pgfs.io.files import FilePath
 from pgfs.render.page import Block, Facts, Page, Table
 from pgfs.render.trail import money
-from pgfs.seeds import Seed
 
 _DEPENDENCES = 3
 _EXAMPLES = 2

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pgfs._utils.arrays import Codes, Floats
+from pgfs._utils.names import Names, listing
+from pgfs._utils.seeds import Seed, as_generator
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.core.target import Target
 from pgfs.acquisition.metrics import mean_features
 from pgfs.acquisition.results import Batch
 from pgfs.acquisition.session import Session
-from pgfs.arrays import Codes, Floats
-from pgfs.errors import InputError
-from pgfs.seeds import Seed, as_generator
+from pgfs.errors import Hint, InputError
 from pgfs.tables.coders import MISSING
 from pgfs.tables.frames import as_frame, has_names
-from pgfs.tables.names import Names, listing
 
 SAMPLED_CASES = 5000
 
@@ -129,7 +129,10 @@ class Study:
     def labels(self) -> pd.Series | pd.DataFrame:
         """The truth, in the form of the model's decisions."""
         if self._labels is None:
-            raise InputError(f"This needs the true labels: give y, or a column {listing(self.target.names)}.")
+            raise InputError(
+                f"This needs the true labels, {listing(self.target.names)}.",
+                Hint("Give y, or a column of that name.", command="Give a TABLE with that column."),
+            )
         given = self._labels
         if isinstance(given, pd.DataFrame) and len(self.target.names) > 1 and has_names(given):
             given = given.iloc[

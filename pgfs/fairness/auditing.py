@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import OneOrMore, as_list
+from pgfs._utils.seeds import Seed, as_seed
+from pgfs._utils.threads import in_parallel
 from pgfs.errors import InputError, TooLargeError
 from pgfs.fairness.by_graph import SecondOpinion, as_dag, is_graph, judge_by_graph, roles_in
 from pgfs.fairness.columns import Column, read_sensitive, read_target
@@ -22,10 +25,7 @@ from pgfs.fairness.roles import Roles
 from pgfs.fairness.screening.steps import Screening
 from pgfs.graphs import Network
 from pgfs.graphs.causal import CausalDAG
-from pgfs.seeds import Seed, as_seed
 from pgfs.tables.frames import as_frame
-from pgfs.tables.lists import OneOrMore, as_list
-from pgfs.tables.shares import in_parallel
 
 MOST_CANDIDATES = 10_000
 _GAP_MEMORY = 5e8

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.errors import CellError, InputError
 from pgfs.measures.independence import combine
 from pgfs.tables.bins import Bins, as_numbers

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import OneOrMore, as_list
 from pgfs.errors import InputError
 from pgfs.fairness.roles import Roles
 from pgfs.graphs import Network
 from pgfs.inference.cliques import hosts, tree_cells, triangulate
 from pgfs.inference.limits import MEMORY_LIMIT, check_size
 from pgfs.inference.marginals import ancestry, calibrate, family_factor, state_counts
-from pgfs.tables.lists import OneOrMore, as_list
 
 _REMEDY = "Give the prediction fewer features"
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from numbers import Real
 
+from pgfs._utils.options import one_of, workers
 from pgfs.errors import InputError
-from pgfs.options import one_of, workers
 
 PHASE_ONE = "phase 1"
 SUBSET, PHASE_TWO = "subset", "phase 2"

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import listing
+from pgfs._utils.options import positive
 from pgfs.errors import InputError
 from pgfs.fairness.columns import Column
 from pgfs.measures.independence import Strata, combine
-from pgfs.options import positive
-from pgfs.tables.names import listing
 
 Oracle = Callable[[Sequence[str], Sequence[str], Sequence[str]], bool]
 """Whether some columns are independent of others, given a third lot."""

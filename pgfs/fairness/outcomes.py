@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import Names, as_list
 from pgfs.errors import InputError
 from pgfs.fairness.columns import Column, intersect, read_sensitive
 from pgfs.fairness.roles import Roles
 from pgfs.tables.coders import Categories
 from pgfs.tables.counts import count
 from pgfs.tables.frames import as_frame, code_labels
-from pgfs.tables.lists import as_list
-from pgfs.tables.names import Names
 
 
 def outcomes_by_group(model: Any, X: Any, y: Any, *, sensitive: Any) -> pd.DataFrame:

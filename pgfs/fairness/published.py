@@ -12,15 +12,15 @@ from typing import Any
 
 import pandas as pd
 
+from pgfs._utils.names import OneOrMore
+from pgfs._utils.options import whole_number
+from pgfs._utils.seeds import Seed, as_generator
 from pgfs.errors import InputError, TooLargeError
 from pgfs.fairness.by_graph import as_dag, is_graph, roles_in
 from pgfs.fairness.columns import check_labelled, read_sensitive
 from pgfs.fairness.oracles import Oracle, oracle_for
 from pgfs.fairness.roles import Roles
-from pgfs.options import whole_number
-from pgfs.seeds import Seed, as_generator
 from pgfs.tables.frames import as_frame
-from pgfs.tables.lists import OneOrMore
 
 MOST_ADMISSIBLE = 20
 Given = tuple[str, ...]

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import pandas as pd
 
+from pgfs._utils.names import Names, OneOrMore, as_list, listing
 from pgfs.errors import InputError
-from pgfs.tables.lists import OneOrMore, as_list
-from pgfs.tables.names import Names, listing
 
 
 @dataclass(frozen=True)

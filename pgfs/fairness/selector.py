@@ -9,17 +9,17 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pgfs.arrays import Flags
+from pgfs._utils.arrays import Flags
+from pgfs._utils.names import OneOrMore
+from pgfs._utils.options import one_of
+from pgfs._utils.seeds import Seed
 from pgfs.errors import InputError
 from pgfs.fairness.auditing import audit
 from pgfs.fairness.by_graph import as_dag
 from pgfs.fairness.published import grpsel, seqsel
 from pgfs.fairness.screening.alone import UNDECIDED
-from pgfs.options import one_of
-from pgfs.seeds import Seed
 from pgfs.selection.base import TableEstimator
 from pgfs.tables.frames import as_array, as_frame
-from pgfs.tables.lists import OneOrMore
 
 _PUBLISHED = {"seqsel": seqsel, "grpsel": grpsel}
 

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import networkx as nx
 
+from pgfs._utils.names import Names, OneOrMore, as_list, listing
 from pgfs.errors import InputError, NetworkError
-from pgfs.formats.nodes import parents_first
 from pgfs.graphs.causal_paths import Edge, as_edges, one_orientation, shortest_open_path
-from pgfs.tables.lists import OneOrMore, as_list
-from pgfs.tables.names import Names, listing
+from pgfs.io.networks.nodes import parents_first
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,9 +14,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import as_list, listing
 from pgfs.errors import InputError, NetworkError
-from pgfs.tables.lists import as_list
-from pgfs.tables.names import listing
 
 Edge = tuple[str, str]
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import Names, listing, spelling
 from pgfs.errors import InputError
 from pgfs.tables.frames import as_frame
-from pgfs.tables.names import Names, listing, spelling
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from pgfs._utils.names import listing
 from pgfs.errors import NetworkError
-from pgfs.formats.nodes import Nodes, parents_first
-from pgfs.tables.names import listing
+from pgfs.io.networks.nodes import Nodes, parents_first
 
 
 def tables_of_pgmpy(model: Any) -> dict[Any, tuple[Any, Any, Any]]:

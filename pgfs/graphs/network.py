@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pgfs.arrays import Codes, Floats
+from pgfs._utils.arrays import Codes, Floats
+from pgfs._utils.names import Names, listing
+from pgfs._utils.seeds import Seed
 from pgfs.errors import InputError, NetworkError
-from pgfs.formats.files import FilePath, naming
-from pgfs.formats.networks import read_nodes, write_nodes
-from pgfs.formats.nodes import Nodes, parents_first
 from pgfs.graphs.interchange import networkx_graph, pgmpy_model, tables_of_pgmpy
 from pgfs.graphs.sampling import draw_codes, state_frame
 from pgfs.graphs.validation import distinct_names, entries, known_names, matching_coders, normalised_tables
-from pgfs.seeds import Seed
+from pgfs.io.files import FilePath, naming
+from pgfs.io.networks.formats import read_nodes, write_nodes
+from pgfs.io.networks.nodes import Nodes, parents_first
 from pgfs.tables.coders import Categories, Coder
-from pgfs.tables.names import Names, listing
 
 if TYPE_CHECKING:
     import networkx as nx

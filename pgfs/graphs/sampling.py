@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
-from pgfs.formats.nodes import Nodes
-from pgfs.options import whole_number
-from pgfs.seeds import Seed, as_generator
+from pgfs._utils.arrays import Floats
+from pgfs._utils.options import whole_number
+from pgfs._utils.seeds import Seed, as_generator
+from pgfs.io.networks.nodes import Nodes
 
 Cases = dict[str, NDArray[np.signedinteger[Any]]]
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import Names, listing
 from pgfs.errors import InputError, NetworkError
-from pgfs.formats.nodes import ROW_TOLERANCE, Family, repeated
+from pgfs.io.networks.nodes import ROW_TOLERANCE, Family, repeated
 from pgfs.tables.coders import Coder
-from pgfs.tables.names import Names, listing
 
 Lists = dict[str, tuple[str, ...]]
 """For each variable, its states or its parents."""

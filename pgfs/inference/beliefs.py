@@ -10,15 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._compile.linking import by_reference, span
+from pgfs._utils.arrays import Floats
 from pgfs.inference.engine import Engine
 from pgfs.inference.marginals import spare_size
 from pgfs.inference.messages import calibrate_logs, copy, fill, spread
-from pgfs.kernels import lean_kernel, subroutine
-from pgfs.linking import by_reference, span
-
-UNREAD = -3
-"""The code of a value that nobody has looked at."""
+from pgfs.tables.coders import UNREAD
 
 _SAFE = 1e-200
 

@@ -7,11 +7,11 @@ them. The answer is exact unless the backtracking runs out of work.
 
 import numpy as np
 
-from pgfs.arrays import Floats, Integers
+from pgfs._compile.kernels import lean_kernel, subroutine, with_fixed_types
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.inference.beliefs import Beliefs, copy_belief, stack_on, suppose
 from pgfs.inference.engine import Engine
 from pgfs.inference.scoring import likeliest
-from pgfs.kernels import lean_kernel, subroutine, with_fixed_types
 
 _BACKTRACKS = 200
 

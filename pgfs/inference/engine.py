@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._compile.linking import by_reference
+from pgfs._utils.arrays import Floats
 from pgfs.inference.cliques import Clique, Scope
 from pgfs.inference.marginals import Table, calibrate, lay_out
 from pgfs.inference.messages import Tree
 from pgfs.inference.plan import Plan
-from pgfs.linking import by_reference
 
 FAMILY = np.dtype(
     [

@@ -1,6 +1,6 @@
 """The memory that exact inference may take."""
 
-from pgfs.errors import TooLargeError
+from pgfs.errors import Hint, TooLargeError
 from pgfs.inference.cliques import HOPELESS
 
 MEMORY_LIMIT = 4e9
@@ -22,6 +22,6 @@ def check_size(cells: int, memory_limit: float, remedy: str) -> None:
         raise TooLargeError(
             f"Exact inference would need {'about' if cells < HOPELESS else 'more than'} "
             f"{shown * BYTES_PER_CELL / 1e9:.3g} GB ({shown:.3g} table cells), and memory_limit is "
-            f"{memory_limit / 1e9:.3g} GB. {remedy}, give variables fewer states or parents, "
-            "or raise memory_limit."
+            f"{memory_limit / 1e9:.3g} GB.",
+            Hint(f"{remedy}, give variables fewer states or parents, or raise memory_limit."),
         )

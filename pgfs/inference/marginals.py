@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.graphs import Network
 from pgfs.inference.cliques import Clique, Scope, Sizes, hosts, n_cells
 from pgfs.inference.messages import CLIQUE, Links, Tree, calibrate_logs, log_marginal

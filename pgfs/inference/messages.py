@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
-from pgfs.kernels import lean_kernel, subroutine
-from pgfs.linking import by_reference, span
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._compile.linking import by_reference, span
+from pgfs._utils.arrays import Floats
 
 Links = NDArray[np.uint32]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.graphs import Network
 from pgfs.inference.cliques import (
     Clique,
@@ -112,7 +112,7 @@ def plan_inference(
     plans = [shape(joined=True)] if len(targets) == 1 else []
     if not (plans and is_light(plans[0])):
         smallest = min([*plans, shape(joined=False)], key=lambda plan: plan.cells)
-        check_size(smallest.cells, memory_limit, "Put fewer features in `costs` or `known`")
+        check_size(smallest.cells, memory_limit, "Put fewer features in {costs} or {known}")
         return smallest
     # With few observables, summing out everything hidden ahead of time can beat any tree.
     one_table_cells = n_cells(identity((*wanted, *observables)).variables, sizes)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import listing
 from pgfs.errors import ImpossibleEvidenceError, InputError
 from pgfs.graphs import Network
 from pgfs.inference.cliques import hosts, tree_cells, triangulate
 from pgfs.inference.limits import MEMORY_LIMIT, check_size
 from pgfs.inference.marginals import Factor, ancestry, calibrate, family_factor, state_counts
-from pgfs.tables.names import listing
 
 
 def posterior(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pgfs.arrays import Floats, Integers
+from pgfs._compile.kernels import lean_kernel, subroutine, with_fixed_types
+from pgfs._compile.linking import span
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.inference.beliefs import Beliefs, copy_belief, family_cells, suppose
 from pgfs.inference.engine import Engine
 from pgfs.inference.messages import fill
-from pgfs.kernels import lean_kernel, subroutine, with_fixed_types
-from pgfs.linking import span
 from pgfs.measures.information import add_mutual_information
 
 _NARROW = 5

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Codes
+from pgfs._utils.arrays import Codes
+from pgfs._utils.names import Names
 from pgfs.graphs import Network
 from pgfs.learning import structures
 from pgfs.learning.parameters import estimate_network
@@ -18,7 +19,6 @@ from pgfs.tables.coding import CodedTable, code_column, code_table
 from pgfs.tables.combinations import Combinations
 from pgfs.tables.cuts import Cutter, default_cuts
 from pgfs.tables.frames import code_labels
-from pgfs.tables.names import Names
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit, gammaln
 
-from pgfs.arrays import Codes, Floats, Points
+from pgfs._utils.arrays import Codes, Floats, Points
 from pgfs.learning.sampling import memberships, rough_clusters
 from pgfs.learning.states import Smoother, States
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.graphs import Network
 from pgfs.learning.parameters import estimate_table
 from pgfs.tables.bins import Bins

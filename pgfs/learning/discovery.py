@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Codes
+from pgfs._utils.arrays import Codes
+from pgfs._utils.names import Names
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.structures import Parents
-from pgfs.tables.names import Names
 
 MOST_COLUMNS = 100
 """Past this many columns, the libraries' searches take hours."""

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.learning.counted import naive_network

@@ -17,14 +17,14 @@ from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
-from pgfs.arrays import Floats, Points, Rows
+from pgfs._utils.arrays import Floats, Points, Rows
+from pgfs._utils.threads import in_parallel
 from pgfs.graphs import Network
 from pgfs.learning.components import MOST_BRANCHES, cluster, leaves, split, without_accidents
 from pgfs.learning.sampling import class_shares, folds, memberships, rows_by_class
 from pgfs.learning.states import Smoother, Smoothing, States
 from pgfs.tables.coders import Coder, Hidden, Ignored
 from pgfs.tables.coding import CodedTable
-from pgfs.tables.shares import in_parallel
 
 _ROWS_A_COMPONENT = 20
 _MOST_COMPONENTS = 800

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pgfs._utils.names import Names, listing
+from pgfs._utils.seeds import Seed, as_generator
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame, code_frame
@@ -16,11 +18,9 @@ from pgfs.learning.latent import fit_latent_classes
 from pgfs.learning.parameters import estimate_network
 from pgfs.learning.screening import screen
 from pgfs.learning.structures import fill_missing
-from pgfs.seeds import Seed, as_generator
 from pgfs.tables.combinations import Combinations
 from pgfs.tables.cuts import Cutter, default_cuts, quantile_cuts
 from pgfs.tables.frames import as_frame, is_dask
-from pgfs.tables.names import Names, listing
 
 STRUCTURES = Names(["auto", "naive", "tree-augmented", "latent-class", *SEARCHES], "structure")
 _ALIASES = {"tan": "tree-augmented", "latent": "latent-class", "learned": "hill-climb"}

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgfs.arrays import Codes, Floats
-from pgfs.formats import limits
+from pgfs._utils.arrays import Codes, Floats
 from pgfs.graphs import Network
+from pgfs.io import limits
 from pgfs.tables.coders import Coder
 from pgfs.tables.counts import count
 

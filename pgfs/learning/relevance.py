@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from pgfs.arrays import Codes, Flags, Floats
+from pgfs._utils.arrays import Codes, Flags, Floats
 from pgfs.measures.independence import Strata
 from pgfs.tables.bins import Bins
 from pgfs.tables.coding import CodedTable

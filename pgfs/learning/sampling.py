@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pgfs.arrays import Codes, Floats, Points, Rows
+from pgfs._utils.arrays import Codes, Floats, Points, Rows
 
 _ENOUGH_HELD_OUT = 2400
 _ENOUGH_OF_A_CLASS = 100

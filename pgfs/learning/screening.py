@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pgfs.arrays import Codes, Floats
+from pgfs._utils.arrays import Codes, Floats
 from pgfs.learning.sampling import rows_by_class
 from pgfs.measures.independence import Strata
 from pgfs.tables.coding import CodedTable

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from pgfs.arrays import Codes, Points
+from pgfs._utils.arrays import Codes, Points
 from pgfs.tables.bins import Bins
 from pgfs.tables.coding import CodedTable
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Codes
+from pgfs._utils.arrays import Codes
 from pgfs.measures.independence import Strata
 
 Parents = dict[int, list[int]]

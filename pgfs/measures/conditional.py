@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Columns, Floats
-from pgfs.kernels import lean_kernel, subroutine
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._utils.arrays import Columns, Floats
 from pgfs.measures.information import entropy
 from pgfs.tables.joints import count_column, counting_spare
 from pgfs.tables.states import States

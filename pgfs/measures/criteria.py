@@ -7,7 +7,7 @@ the standard definitions, and docs/selection.md gives each one.
 import numpy as np
 from scipy.special import chdtrc, gammaln, xlogy
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.measures.information import add_mutual_information, entropy
 from pgfs.tables.joints import Joints
 

@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from pgfs.arrays import Flags, Floats, Integers
-from pgfs.kernels import kernel
+from pgfs._compile.kernels import kernel
+from pgfs._utils.arrays import Flags, Floats, Integers
 from pgfs.measures.information import plogp
 
 ROWS_PER_DEGREE = 5

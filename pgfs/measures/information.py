@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pgfs.arrays import Floats, Integers
-from pgfs.kernels import lean_kernel
+from pgfs._compile.kernels import lean_kernel
+from pgfs._utils.arrays import Floats, Integers
 
 _ROOT_HALF_BITS = np.float64(np.sqrt(0.5)).view(np.int64)
 _LOG_TWO = np.log(2.0)

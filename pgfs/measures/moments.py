@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.measures.criteria import ratio
 from pgfs.measures.sums import Moments
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import ndtr
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.measures.criteria import ratio
 from pgfs.measures.independence import Evidence
 

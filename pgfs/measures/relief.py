@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pgfs.arrays import Floats, Integers
-from pgfs.kernels import kernel, lean_kernel, subroutine
+from pgfs._compile.kernels import kernel, lean_kernel, subroutine
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.tables.design import Design, differ, extremes
 from pgfs.tables.matrix import Matrix
 from pgfs.tables.targets import Target

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from pgfs.arrays import Flags, Floats
+from pgfs._utils.arrays import Flags, Floats
 from pgfs.measures.criteria import ratio
 from pgfs.tables.joints import Joints
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pgfs.arrays import Floats, read_only
-from pgfs.kernels import lean_kernel
+from pgfs._compile.kernels import lean_kernel
+from pgfs._utils.arrays import Floats, read_only
 from pgfs.measures.criteria import ratio
 from pgfs.tables.design import sparse_origins
 from pgfs.tables.targets import Target

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pgfs.errors import FormatError
-from pgfs.formats.files import FilePath, write_atomically
+from pgfs.io.files import FilePath, write_atomically
 from pgfs.render.style import AMBER, BLUE, GREEN, INK, LITERAL, MUTED, RED, axes, new_figure, shorten
 
 if TYPE_CHECKING:

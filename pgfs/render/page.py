@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pgfs.formats.files import FilePath, write_atomically
+from pgfs.io.files import FilePath, write_atomically
 from pgfs.render.style import new_figure
 
 if TYPE_CHECKING:

@@ -13,14 +13,14 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from pgfs.arrays import Flags, Rows
+from pgfs._utils.arrays import Flags, Rows
+from pgfs._utils.folds import make_folds
+from pgfs._utils.options import workers
+from pgfs._utils.progress import progress_bar
+from pgfs._utils.seeds import Seed, as_seed
 from pgfs.errors import InputError
-from pgfs.options import workers
-from pgfs.progress import progress_bar
-from pgfs.seeds import Seed, as_seed
 from pgfs.selection.encoding import able_to_read, default_estimator, named, part_of
 from pgfs.selection.estimators import checked, scorer_of
-from pgfs.selection.folds import make_folds
 from pgfs.tables.identifiers import without_serial_numbers
 from pgfs.tables.matrix import as_matrix
 from pgfs.tables.targets import as_labels, is_numeric

@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pgfs.arrays import Columns, Flags, Floats
+from pgfs._utils.arrays import Columns, Flags, Floats
 from pgfs.errors import InputError
 from pgfs.tables.frames import as_array, as_frame, has_names, is_dask
 from pgfs.tables.matrix import Matrix, as_matrix

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pgfs._utils.options import one_of
 from pgfs.errors import InputError
 from pgfs.graphs.network import Network
 from pgfs.measures.independence import Evidence, Strata
 from pgfs.measures.partial_correlation import Regressors
-from pgfs.options import one_of
 from pgfs.selection.scoring import Scorer
 from pgfs.tables.matrix import Matrix
 

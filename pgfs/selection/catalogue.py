@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgfs.arrays import Flags, Floats
+from pgfs._utils.arrays import Flags, Floats
 from pgfs.errors import InputError
 from pgfs.measures import criteria as tables
 from pgfs.measures import moments, splits

@@ -5,8 +5,8 @@ from typing import Any
 
 from sklearn.metrics import check_scoring, get_scorer_names
 
+from pgfs._utils.names import closest
 from pgfs.errors import InputError
-from pgfs.tables.names import closest
 
 
 def checked(estimator: Any, what: str = "estimator", method: str = "fit") -> Any:

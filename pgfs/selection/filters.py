@@ -9,12 +9,13 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
+from pgfs._utils.names import Names
+from pgfs._utils.options import one_of, positive, whole_number, workers
+from pgfs._utils.seeds import Seed
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.measures.criteria import guarded
-from pgfs.options import one_of, positive, whole_number, workers
-from pgfs.seeds import Seed
 from pgfs.selection import redundancy
 from pgfs.selection.base import Selector, best_first, topped_up
 from pgfs.selection.blanket import iamb, independence_test, markov_blanket
@@ -27,7 +28,6 @@ from pgfs.tables.binning import BinsOption
 from pgfs.tables.frames import as_frame, is_dask
 from pgfs.tables.identifiers import warn_of_identifiers, without_serial_numbers
 from pgfs.tables.joints import Joints
-from pgfs.tables.names import Names
 from pgfs.tables.targets import read_target
 
 _ADDITIVE = [name for name in (*ON_TABLES, *ON_MOMENTS) if name not in RELEVANCE]

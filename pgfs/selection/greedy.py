@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Columns, Floats, Integers
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._utils.arrays import Columns, Floats, Integers
 from pgfs.errors import TooLargeError
-from pgfs.kernels import lean_kernel, subroutine
 from pgfs.measures.conditional import Workspace, remaining, uncertainty, workspace
 from pgfs.selection.catalogue import GREEDY, Scores
 from pgfs.selection.scoring import Scorer

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
 from pgfs.errors import InputError
 from pgfs.selection.base import best_first, topped_up
 from pgfs.selection.catalogue import Scores

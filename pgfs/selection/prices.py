@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pgfs.acquisition.prices.costs import Costs, as_amount
-from pgfs.acquisition.prices.shortlist import table_costs
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
+from pgfs._utils.names import Names
+from pgfs.costs.costs import Costs, as_amount
+from pgfs.costs.shortlist import table_costs
 from pgfs.errors import InputError
-from pgfs.tables.names import Names
 
 _NEARLY_FREE = 1e-100
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
 from pgfs.measures.conditional import information_with
 from pgfs.measures.criteria import feature_entropy, ratio
 from pgfs.selection.base import best_first

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import as_list
+from pgfs._utils.options import one_of, whole_number, workers
+from pgfs._utils.progress import progress_bar
+from pgfs._utils.seeds import Seed, as_generator
+from pgfs._utils.threads import in_parallel
 from pgfs.measures.relief import relieff
 from pgfs.measures.sums import RunningMoments
-from pgfs.options import one_of, whole_number, workers
-from pgfs.progress import progress_bar
-from pgfs.seeds import Seed, as_generator
 from pgfs.selection.catalogue import (
     CRITERIA,
     NEED_CLASSES,
@@ -29,10 +31,8 @@ from pgfs.tables.design import Design, varies
 from pgfs.tables.frames import is_dask
 from pgfs.tables.identifiers import warn_of_identifiers, without_serial_numbers
 from pgfs.tables.joints import Joints, count_joints
-from pgfs.tables.lists import as_list
 from pgfs.tables.matrix import Matrix, as_matrix
 from pgfs.tables.partitions import Partitions
-from pgfs.tables.shares import in_parallel
 from pgfs.tables.states import States, code_states
 from pgfs.tables.tally import Tally
 from pgfs.tables.targets import Target, read_target

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Columns, Flags, Floats, Integers
+from pgfs._compile.kernels import lean_kernel
+from pgfs._utils.arrays import Columns, Flags, Floats, Integers
+from pgfs._utils.names import Names, as_list
 from pgfs.errors import InputError
-from pgfs.kernels import lean_kernel
 from pgfs.tables.cuts import between, open_bins
-from pgfs.tables.lists import as_list
-from pgfs.tables.names import Names
 from pgfs.tables.targets import default_bins
 
 MAX_BINS = 255

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pgfs.arrays import Codes, Floats
+from pgfs._utils.arrays import Codes, Floats
 from pgfs.errors import InputError
 from pgfs.tables.coders import MISSING, is_missing
 
@@ -38,7 +38,7 @@ def as_numbers(variable: str, column: pd.Series) -> Floats:
         try:
             numbers[position] = as_number(variable, value)
         except InputError as error:
-            raise InputError(f"Row {column.index[position]}: {error}") from None
+            raise error.within(f"Row {column.index[position]}") from None
     return numbers
 
 

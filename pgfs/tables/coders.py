@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Codes
+from pgfs._utils.arrays import Codes
+from pgfs._utils.names import Names, listing
 from pgfs.errors import InputError
-from pgfs.tables.names import Names, listing
 
 MISSING = -1
 """The code of None, NaN and their kin."""
 UNSEEN = -2
 """The code of a value that a learned model never met, and that carries no evidence."""
+UNREAD = -3
+"""The code of a value that nobody has looked at."""
 
 
 class Unavailable(enum.Enum):
@@ -126,7 +128,7 @@ class Categories:
                 codes[position] = self.code(value)
             except InputError as error:
                 row = column.index[int(np.argmax(positions == position))]
-                raise InputError(f"Row {row}: {error}") from None
+                raise error.within(f"Row {row}") from None
         return codes[positions]
 
 

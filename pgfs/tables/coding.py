@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Codes, Floats, Integers
+from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.errors import InputError
 from pgfs.tables.bins import Bins, as_numbers
 from pgfs.tables.coders import MISSING, Categories, Coder, Ignored

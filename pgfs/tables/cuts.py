@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from pgfs.arrays import Codes, Flags, Floats, Integers
-from pgfs.kernels import lean_kernel
+from pgfs._compile.kernels import lean_kernel
+from pgfs._utils.arrays import Codes, Flags, Floats, Integers
 
 Cutter = Callable[[Floats, Codes], Floats]
 """From a column's finite values and those rows' classes to ascending cut points."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pgfs.arrays import Flags, Floats
+from pgfs._utils.arrays import Flags, Floats
 from pgfs.tables.matrix import Matrix, as_matrix
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.errors import CellError, InputError
+from pgfs.errors import CellError, Hint, InputError
 from pgfs.tables.coders import Categories
 
 
@@ -114,7 +114,10 @@ def code_labels(labels: Any, name: str = "class") -> tuple[Categories, NDArray[n
     for label in classes.tolist():
         if isinstance(label, float) and not label.is_integer():
             raise InputError(
-                f"Unknown label type: the target {name!r} is continuous, with values such as {label}. "
-                "Cut it into classes first, for instance with pandas.qcut."
+                f"Unknown label type: the target {name!r} is continuous, with values such as {label}.",
+                Hint(
+                    "Cut it into classes first, for instance with pandas.qcut.",
+                    command="Cut it into classes first.",
+                ),
             )
     return Categories(name, classes.tolist()), codes.astype(np.int32)

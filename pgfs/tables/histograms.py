@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Columns, Floats, Integers
-from pgfs.kernels import lean_kernel, subroutine
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._utils.arrays import Columns, Floats, Integers
 from pgfs.tables.counts import count
 
 _FREE = np.iinfo(np.int64).max

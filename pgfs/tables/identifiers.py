@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
+from pgfs._utils.names import listing
 from pgfs.tables.matrix import Matrix
-from pgfs.tables.names import listing
 
 _REPEATS_EXPECTED = 12
 _FIRST_ROWS = 10

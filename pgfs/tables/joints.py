@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Flags, Floats, Integers
-from pgfs.kernels import lean_kernel, subroutine
-from pgfs.linking import span
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._compile.linking import span
+from pgfs._utils.arrays import Flags, Floats, Integers
+from pgfs._utils.threads import in_shares
 from pgfs.tables.binning import Binning
-from pgfs.tables.shares import in_shares
 from pgfs.tables.states import States
 from pgfs.tables.targets import Target
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pgfs.arrays import Flags, Floats, Integers
+from pgfs._utils.arrays import Flags, Floats, Integers
 from pgfs.errors import InputError
 from pgfs.tables.bins import as_numbers
 from pgfs.tables.coders import Coder, Ignored

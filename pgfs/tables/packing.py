@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Integers, read_only
-from pgfs.kernels import lean_kernel, subroutine
-from pgfs.tables.shares import in_shares
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._utils.arrays import Integers, read_only
+from pgfs._utils.threads import in_shares
 
 _HUGE = 2**30
 _BLOCK = 128  # rows, so that a column's share of them fills several cache lines

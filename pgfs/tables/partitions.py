@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.errors import InputError
 from pgfs.tables.binning import BinsOption
 from pgfs.tables.cuts import counted_quantile_cuts

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats, Integers
-from pgfs.kernels import lean_kernel
-from pgfs.linking import by_reference
+from pgfs._compile.kernels import lean_kernel
+from pgfs._compile.linking import by_reference
+from pgfs._utils.arrays import Floats, Integers
+from pgfs._utils.threads import in_shares
 from pgfs.tables.binning import MAX_BINS, Binning, BinsOption, Distinct, given_cuts, most_values_kept
 from pgfs.tables.matrix import Matrix
 from pgfs.tables.packing import pack
-from pgfs.tables.shares import in_shares
 
 _SORTING = 64  # times the work of packing a cell
 _CELLS_AT_ONCE = 2**17

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pgfs.arrays import Floats, Integers
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.tables.binning import Binning, BinsOption, Distinct, given_cuts, most_values_kept
 from pgfs.tables.bins import as_numbers
 from pgfs.tables.coders import Coder, Ignored, factorise

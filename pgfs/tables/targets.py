@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.errors import InputError, TooLargeError
 from pgfs.tables.cuts import quantile_cuts
 from pgfs.tables.frames import as_array, code_labels

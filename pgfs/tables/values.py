@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.tables.bins import Bins
 from pgfs.tables.coders import Coder
 from pgfs.tables.coding import CodedTable

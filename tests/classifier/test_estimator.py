@@ -122,7 +122,7 @@ def test_scikit_learn_loads_only_when_needed():
 
 @pytest.mark.parametrize(("terminal", "progress"), [(True, True), (True, False), (False, True)])
 def test_a_long_fit_shows_a_bar_only_in_a_terminal(monkeypatch, capsys, terminal, progress):
-    monkeypatch.setattr("pgfs.progress._SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr("pgfs._utils.progress._SECONDS_BEFORE_BAR", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     pgfs.AcquisitionClassifier(deciders=[], progress=progress).fit([[0], [1]] * 5, [0, 1] * 5)
     assert ("Fitting" in capsys.readouterr().err) == (terminal and progress)

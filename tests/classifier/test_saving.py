@@ -8,8 +8,8 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import pgfs
-from pgfs.acquisition.learned.soundness import check_learned
-from pgfs.formats.container import VERSION, read_container, write_container
+from pgfs.estimators.soundness import check_learned
+from pgfs.io.container import VERSION, read_container, write_container
 from tests.classifier.tables import patients
 
 SAVED = Path(__file__).with_name(f"format_{VERSION}.pgfs")

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from pgfs.acquisition.core.rules import Rules
-from pgfs.acquisition.learned.handover import Handover
-from pgfs.acquisition.learned.purchases import first_stop
-from pgfs.acquisition.learned.stopping import Stopping
-from pgfs.acquisition.learned.trials import Paths, Trials
+from pgfs.estimators.handover import Handover
+from pgfs.estimators.purchases import first_stop
+from pgfs.estimators.stopping import Stopping
+from pgfs.estimators.trials import Paths, Trials
 
 STEPS, RIGHT, PRIOR = 8, 0.72, np.array([0.7, 0.3])
 

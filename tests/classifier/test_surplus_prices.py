@@ -2,8 +2,8 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import pgfs
-from pgfs.acquisition.prices.shortlist import table_costs
-from pgfs.tables.names import Names
+from pgfs._utils.names import Names
+from pgfs.costs.shortlist import table_costs
 from tests.classifier.tables import patients
 from tests.classifier.test_prices import PRICES
 

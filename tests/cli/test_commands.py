@@ -10,7 +10,7 @@ import pytest
 
 import pgfs
 from pgfs.cli import main
-from pgfs.tables.reading import files
+from pgfs.io.tables import files
 
 CLINIC = "clinic.bif cases.csv -t illness -c prices.csv -e 1000"
 

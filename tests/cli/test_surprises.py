@@ -56,7 +56,7 @@ def test_advice_names_options(run, cases):
     assert "Give the table a header" in run("fit bare.csv -c prices.csv -o m.pgfs", status=1).stderr
     assert "Set --error-cost to" in run(f"acquire {CLINIC} --confidence 0.1", status=1).stderr
     cases.drop(columns="illness").to_csv("cases.csv")
-    assert "a TABLE with the column 'illness'" in run(f"evaluate {CLINIC}", status=1).stderr
+    assert "'illness'. Give a TABLE with that column" in run(f"evaluate {CLINIC}", status=1).stderr
 
 
 def test_an_audits_cautions_name_options(run):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pgfs.errors import FormatError, TooLargeError
-from pgfs.formats import limits
-from pgfs.formats.container import VERSION, read_container, write_container
+from pgfs.io import limits
+from pgfs.io.container import VERSION, read_container, write_container
 
 HEADER = {"kind": "网络", "cuts": [0.1, float("inf")], "options": {"budget": None, "seed": 2**70}}
 ARRAYS = {

@@ -9,8 +9,8 @@ import pytest
 
 from pgfs import example_network
 from pgfs.errors import FormatError, TooLargeError
-from pgfs.formats import limits
 from pgfs.graphs import load_network
+from pgfs.io import limits
 from tests.formats import test_bif, test_xmlbif
 from tests.formats.support import CLINIC, changed
 
@@ -125,7 +125,7 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 
 
 def test_a_network_that_could_not_be_read_back_is_not_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr("pgfs.formats.limits.CELLS", 10)
+    monkeypatch.setattr("pgfs.io.limits.CELLS", 10)
     with pytest.raises(TooLargeError):
         example_network().save(tmp_path / "large.bif")
     assert not list(tmp_path.iterdir())

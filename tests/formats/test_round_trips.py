@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pgmpy import readwrite
 
 from pgfs.errors import FormatError, InputError
-from pgfs.formats.networks import FORMATS
 from pgfs.graphs import Network, load_network
+from pgfs.io.networks.formats import FORMATS
 from tests.formats import test_bif, test_hugin, test_uai, test_xdsl, test_xmlbif
 from tests.formats.support import CLINIC, SUFFIXES
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import pgfs
-from pgfs.formats.container import read_container, write_container
-from pgfs.formats.networks import FORMATS
+from pgfs.io.container import read_container, write_container
+from pgfs.io.networks.formats import FORMATS
 from tests.classifier.tables import patients
 from tests.formats.support import CLINIC, SUFFIXES
 from tests.fuzz.mutations import Choices, change_json, changed_array

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import pgfs
-from pgfs.formats.container import read_container, write_container
+from pgfs.io.container import read_container, write_container
 from tests.classifier.test_saving import SAVED
 from tests.formats.test_files import HUGE
 from tests.fuzz.capped import cap_memory, cap_time, needs_caps, run_in_child

@@ -15,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 
 import pgfs
 from pgfs.cli import main
-from pgfs.formats.container import VERSION, read_container, write_container
+from pgfs.io.container import VERSION, read_container, write_container
 from pgfs.render.page import Page
 from tests.classifier.test_saving import SAVED
 from tests.fuzz.targets import MODELS, ROW, X, Y, fitted
@@ -124,7 +124,7 @@ def clinic():
 def save_by_command(path):
     pgfs.example_network().sample(3, random_state=0).to_csv(cases := path.with_name("cases.csv"), index=False)
     network = cases.with_name("clinic.bif")
-    network.write_text(pgfs.formats.bif.write(pgfs.example_network().to_tables()))
+    network.write_text(pgfs.io.networks.bif.write(pgfs.example_network().to_tables()))
     call = ["acquire", str(network), str(cases), "--target", "illness", "--output", str(path)]
     assert CliRunner().invoke(main, call).exit_code == 0
 

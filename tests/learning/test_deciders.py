@@ -6,13 +6,13 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
-from pgfs.kernels import lean_kernel
-from pgfs.learning.deciders.committee import DECIDERS, Committee
-from pgfs.learning.deciders.gaussians import Gaussians, fit_linear, fit_mixtures
-from pgfs.learning.deciders.jury import Hearing, Jury, hear, lean, opine, pool_walks
-from pgfs.learning.deciders.says import fit_leanings, fit_says
-from pgfs.learning.deciders.scales import Scales
-from pgfs.learning.deciders.trees import Trees, read_trees
+from pgfs._compile.kernels import lean_kernel
+from pgfs.estimators.predictors.committee import DECIDERS, Committee
+from pgfs.estimators.predictors.gaussians import Gaussians, fit_linear, fit_mixtures
+from pgfs.estimators.predictors.jury import Hearing, Jury, hear, lean, opine, pool_walks
+from pgfs.estimators.predictors.says import fit_leanings, fit_says
+from pgfs.estimators.predictors.scales import Scales
+from pgfs.estimators.predictors.trees import Trees, read_trees
 from pgfs.tables.coding import code_table
 
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import accuracy_score, hamming_loss
 
 import pgfs
-from pgfs.acquisition.learned.plain import PlainAcquirer
+from pgfs.estimators.plain import PlainAcquirer
 from tests.published.support import label_chain
 
 

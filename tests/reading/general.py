@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pandas as pd
 
 import pgfs
-from pgfs.tables.reading import delimited, numbers, splitting
+from pgfs.io.tables import delimited, numbers, splitting
 
 
 def outcome(path, options, *changes):

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgfs
-from pgfs.tables.reading import files
-from pgfs.tables.reading.options import Options
+from pgfs.io.tables import files
+from pgfs.io.tables.options import Options
 from tests.reading.general import check_quick_ways
 
 NUMBERS = "0 7 -3 +5 007 0.5 1.234 1234.567 -0.125 1. .5 1e3 1E-2 1.234e5 0X1F 1,5 1,234 1-2 - . ? NA NAN INF"

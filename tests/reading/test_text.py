@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgfs
-from pgfs.tables.reading import files, limits, streams
-from pgfs.tables.reading.options import Options
+from pgfs.io.tables import files, limits, streams
+from pgfs.io.tables.options import Options
 
 ROWS = ["name,dose,visits,pain", "José,0.5,3,None", "Zoë,,12,mild", "Li,-1250.25,7,NA"]
 CLEAN = "\n".join(ROWS) + "\n"

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import pgfs
 from pgfs import FilterSelector, WrapperSelector
-from pgfs.tables import shares
+from pgfs._utils import threads
 from tests.selection.references import continuous, discrete, messy
 
 
@@ -80,7 +80,7 @@ def test_text_that_spells_numbers_is_numbers_however_small_the_first_batch():
 
 @pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
 def test_threads_count_as_one_does(form, monkeypatch):
-    monkeypatch.setattr(shares, "_CELLS_A_THREAD", 1)
+    monkeypatch.setattr(threads, "_CELLS_A_THREAD", 1)
     X, y = discrete(701)
     X = np.column_stack([X - 2, np.arange(701) // -100, continuous(701)[0]])
     pd.testing.assert_frame_equal(

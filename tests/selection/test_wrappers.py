@@ -15,8 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import pgfs
 from pgfs import WrapperSelector
+from pgfs._utils.folds import make_folds
 from pgfs.selection.encoding import Encoder
-from pgfs.selection.folds import make_folds
 from pgfs.selection.wrappers import scores, searches
 from pgfs.selection.wrappers.selector import SEARCHES
 from pgfs.tables.matrix import as_matrix

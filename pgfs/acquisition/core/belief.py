@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from pgfs._utils.arrays import Floats
 from pgfs.acquisition.core.problem import Compiled, Problem
 from pgfs.acquisition.core.rules import Rules
-from pgfs.arrays import Floats
 from pgfs.errors import InputError
-from pgfs.inference.beliefs import UNREAD, Beliefs, observe, stack_on
+from pgfs.inference.beliefs import Beliefs, observe, stack_on
 from pgfs.inference.combination import likeliest_combination
 from pgfs.inference.query import impossible
 from pgfs.inference.scoring import tabulate
-from pgfs.tables.coders import MISSING
+from pgfs.tables.coders import MISSING, UNREAD
 
 
 class Belief:

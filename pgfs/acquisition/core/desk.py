@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._compile.linking import by_reference, span
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.acquisition.core.rules import Rules
-from pgfs.acquisition.prices.market import Market, quote
-from pgfs.arrays import Floats, Integers
-from pgfs.inference.beliefs import UNREAD, Beliefs, copy_belief, copy_row, stack_on
+from pgfs.costs.model import Market, quote
+from pgfs.inference.beliefs import Beliefs, copy_belief, copy_row, stack_on
 from pgfs.inference.engine import Engine
 from pgfs.inference.messages import fill
 from pgfs.inference.scoring import add_scaled, measure_information
-from pgfs.kernels import lean_kernel, subroutine
-from pgfs.linking import by_reference, span
 from pgfs.measures.information import add_mutual_information, entropy
+from pgfs.tables.coders import UNREAD
 
 # What a history may do in place of taking an offer. The second line has the reasons to stop.
 UNDECIDED, ASK_POLICY, ASK_GREEDY = range(-1, -4, -1)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import Names, listing
 from pgfs.acquisition.core.rules import NO_VIEWS
 from pgfs.acquisition.core.target import Combined, Target
-from pgfs.acquisition.prices.costs import as_amount
-from pgfs.arrays import Floats
+from pgfs.costs.costs import as_amount
 from pgfs.errors import InputError
-from pgfs.tables.names import Names, listing
 
 ErrorCost = float | str | Mapping[Any, Any] | pd.Series | pd.DataFrame
 

@@ -10,6 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._compile.linking import by_reference, span
+from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.acquisition.core.desk import (
     ASK_GREEDY,
     ASK_POLICY,
@@ -25,12 +28,9 @@ from pgfs.acquisition.core.desk import (
 )
 from pgfs.acquisition.core.rules import is_confident
 from pgfs.acquisition.policies.greedy import weigh_errors
-from pgfs.acquisition.prices.market import first_step, pay
-from pgfs.arrays import Codes, Floats, Integers
-from pgfs.inference.beliefs import UNREAD, observe
-from pgfs.kernels import lean_kernel, subroutine
-from pgfs.linking import by_reference, span
-from pgfs.tables.coders import MISSING
+from pgfs.costs.model import first_step, pay
+from pgfs.inference.beliefs import observe
+from pgfs.tables.coders import MISSING, UNREAD
 
 # What the loop returns, if not the feature whose value it needs.
 FINISHED, NEEDS_CHOICE, NEEDS_DECISION, IMPOSSIBLE, PAUSED = range(-1, -6, -1)

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import Names, as_list
 from pgfs.acquisition.core.target import Target
-from pgfs.acquisition.prices.costs import Costs
-from pgfs.acquisition.prices.market import Market, compile_market, list_offers
-from pgfs.acquisition.prices.shortlist import table_costs
-from pgfs.arrays import Floats
+from pgfs.costs.costs import Costs
+from pgfs.costs.model import Market, compile_market, list_offers
+from pgfs.costs.shortlist import table_costs
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.inference.beliefs import Beliefs, prior_beliefs, stack_on
@@ -16,8 +17,6 @@ from pgfs.inference.limits import check_size
 from pgfs.inference.plan import plan_inference
 from pgfs.inference.scoring import tabulate
 from pgfs.tables.coders import Hidden
-from pgfs.tables.lists import as_list
-from pgfs.tables.names import Names
 
 _KEPT_COMPILATIONS = 8
 

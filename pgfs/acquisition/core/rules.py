@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgfs.arrays import Floats, Integers
+from pgfs._compile.kernels import subroutine
+from pgfs._compile.linking import by_reference, span
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.inference.beliefs import Beliefs
 from pgfs.inference.messages import fill
 from pgfs.inference.scoring import likeliest
-from pgfs.kernels import subroutine
-from pgfs.linking import by_reference, span
 
 NO_VIEWS = np.empty((0, 0, 0))
 

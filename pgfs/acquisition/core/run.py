@@ -5,16 +5,16 @@ from typing import Protocol
 
 import numpy as np
 
+from pgfs._compile.kernels import with_fixed_types
+from pgfs._utils.arrays import Codes, Integers
 from pgfs.acquisition.core.belief import Belief
 from pgfs.acquisition.core.desk import Desk, new_history, open_desk
 from pgfs.acquisition.core.loop import NEEDS_CHOICE, NEEDS_DECISION, PAUSED, POSTERIOR, Cases, advance
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.core.rules import Rules
 from pgfs.acquisition.policies.rollout import SEARCH_LEVELS
-from pgfs.arrays import Codes, Integers
 from pgfs.inference.beliefs import observe
 from pgfs.inference.query import impossible
-from pgfs.kernels import with_fixed_types
 
 Advance = Callable[[Desk, Cases, int, bool], tuple[int, int]]
 

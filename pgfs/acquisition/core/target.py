@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import listing
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.tables.combinations import Combinations, indicators
-from pgfs.tables.names import listing
 
 MOST_COMBINATIONS = 256
 """Past this many combinations of their states, several targets are never enumerated."""

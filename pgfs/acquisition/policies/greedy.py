@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from pgfs._compile.kernels import subroutine
 from pgfs.acquisition.core.desk import NOT_WORTH, TIE, UNINFORMATIVE, Desk
 from pgfs.acquisition.core.rules import payoff, stake
 from pgfs.acquisition.policies.rollout import best_single_test, roll_out
 from pgfs.inference.scoring import likeliest
-from pgfs.kernels import subroutine
 from pgfs.measures.information import entropy
 
 _LEAST_CHANCE = 1 / 32

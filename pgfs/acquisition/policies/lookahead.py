@@ -9,14 +9,14 @@ import math
 
 import numpy as np
 
+from pgfs._compile.kernels import lean_kernel, with_fixed_types
+from pgfs._utils.arrays import Floats
 from pgfs.acquisition.core.desk import ASK_GREEDY, NOT_WORTH, TIE, Desk, score_offers
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.core.run import Run
 from pgfs.acquisition.policies.optimal import optimal_work, solve
 from pgfs.acquisition.policies.rollout import roll_out, stopping_value
 from pgfs.acquisition.policies.search import Search
-from pgfs.arrays import Floats
-from pgfs.kernels import lean_kernel, with_fixed_types
 
 _GROWTH = 4
 """Each round of the race walks this many times more paths for each offer than the round before."""

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgfs._compile.kernels import lean_kernel
+from pgfs._compile.linking import by_reference
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.acquisition.core.desk import NOT_WORTH, money_left
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.core.rules import Rules, is_confident, payoff, stake
 from pgfs.acquisition.core.run import Run
 from pgfs.acquisition.policies.search import Search
-from pgfs.acquisition.prices.market import prerequisites
-from pgfs.arrays import Floats, Integers
-from pgfs.errors import InputError, TooLargeError
+from pgfs.costs.model import prerequisites
+from pgfs.errors import Hint, InputError, TooLargeError
 from pgfs.inference.beliefs import Beliefs, copy_belief, stack_on, suppose
 from pgfs.inference.engine import Engine
-from pgfs.kernels import lean_kernel
-from pgfs.linking import by_reference
 
 MOST_CELLS = 60_000_000
 """Histories times labels: 480 MB."""
@@ -55,8 +55,8 @@ class Optimal(Search):
         if optimal_work(problem) > MOST_WORK:
             digits = sum(math.log10(len(coder.states) + 1) for coder in problem.coders)
             raise TooLargeError(
-                f"policy='optimal' would visit about 10^{digits:.0f} histories, "
-                "which is past its limit. Put fewer features in costs, or use policy='lookahead'."
+                f"policy='optimal' would visit about 10^{digits:.0f} histories, which is past its limit.",
+                Hint("Put fewer features in {costs}, or use {policy}.", policy="lookahead"),
             )
 
     def search(self, run: Run, steps: int) -> int:

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from pgfs._utils.names import listing
 from pgfs.acquisition.core.belief import Belief
 from pgfs.acquisition.core.desk import POLICY
 from pgfs.acquisition.core.problem import Problem
@@ -11,7 +12,6 @@ from pgfs.acquisition.core.rules import Rules
 from pgfs.acquisition.core.run import Run
 from pgfs.errors import InputError
 from pgfs.inference.combination import likeliest_combination
-from pgfs.tables.names import listing
 
 
 class Aims(Protocol):

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from pgfs._utils.names import Names
 from pgfs.acquisition.policies.lookahead import Lookahead
 from pgfs.acquisition.policies.optimal import Optimal, optimal_work
 from pgfs.acquisition.policies.planner import Aims, OwnPolicy, Planner, Policy
 from pgfs.errors import InputError
-from pgfs.tables.names import Names
 
 if TYPE_CHECKING:
     from pgfs.acquisition.published.method import Method

@@ -8,12 +8,13 @@ offer for finishing sooner.
 
 import numpy as np
 
+from pgfs._compile.kernels import subroutine
 from pgfs.acquisition.core.desk import Desk, branch, price_offers, score_offers
 from pgfs.acquisition.core.rules import is_confident, payoff, stake, tabulate_payoffs
-from pgfs.acquisition.prices.market import first_step, pay
-from pgfs.inference.beliefs import UNREAD, chance_of, suppose
-from pgfs.kernels import subroutine
+from pgfs.costs.model import first_step, pay
+from pgfs.inference.beliefs import chance_of, suppose
 from pgfs.measures.information import entropy
+from pgfs.tables.coders import UNREAD
 
 _GOLDEN = 0.6180339887498949
 _FEW_PATHS = 4

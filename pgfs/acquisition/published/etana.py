@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pgfs._utils.arrays import Floats
 from pgfs.acquisition.policies.planner import Aims
 from pgfs.acquisition.published.grid import Grid
 from pgfs.acquisition.published.induction import Induction, Stage
 from pgfs.acquisition.published.method import FixedOrder, Method, likelihood
 from pgfs.acquisition.published.queue import Queue, first_queue, rank_offers
-from pgfs.arrays import Floats
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pgfs._utils.arrays import Floats
 from pgfs.acquisition.core.run import Run
 from pgfs.acquisition.policies.planner import Aims
-from pgfs.acquisition.prices.costs import as_amount
 from pgfs.acquisition.published.etana import Etana
 from pgfs.acquisition.published.method import FixedOrder, Method
 from pgfs.acquisition.published.queue import Queue, first_queue
 from pgfs.acquisition.published.vectors import simulate
-from pgfs.arrays import Floats
+from pgfs.costs.costs import as_amount
 from pgfs.errors import InputError
 
 _TUNED_STAGES = 32

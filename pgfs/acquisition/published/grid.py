@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
+from pgfs._compile.kernels import kernel
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.acquisition.published.induction import Purchase
-from pgfs.arrays import Floats, Integers
 from pgfs.errors import TooLargeError
-from pgfs.kernels import kernel
 
 MOST_POINTS = 1_000_000
 MOST_CELLS = 30_000_000

@@ -10,15 +10,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pgfs._utils.arrays import Codes, Integers
 from pgfs.acquisition.core.belief import Belief
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.policies.planner import Aims
-from pgfs.acquisition.prices.costs import Costs
 from pgfs.acquisition.published.etana import independent_stages
 from pgfs.acquisition.published.induction import Stage
 from pgfs.acquisition.published.method import FixedOrder, Method, check_one_target, likelihood
 from pgfs.acquisition.published.queue import first_queue, rank_offers
-from pgfs.arrays import Codes, Integers
+from pgfs.costs.costs import Costs
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame
 from pgfs.learning.parameters import estimate_network

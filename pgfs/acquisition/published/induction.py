@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.acquisition.published.queue import Queue
-from pgfs.arrays import Codes, Floats, Integers
 
 _REMEMBERED_BYTES = 400_000_000
 NO_ANCHOR = -1

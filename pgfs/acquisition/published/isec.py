@@ -10,19 +10,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pgfs._utils.arrays import Floats, Integers
+from pgfs._utils.names import Names, as_list
 from pgfs.acquisition.core.desk import BUDGET, NOT_WORTH
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.core.run import Run
 from pgfs.acquisition.policies.planner import Aims, Planner
-from pgfs.acquisition.prices.market import Market
 from pgfs.acquisition.published.etana import Etana, independent_stages, variances
 from pgfs.acquisition.published.induction import Induction
 from pgfs.acquisition.published.queue import Wallet, first_queue, rank_offers
-from pgfs.arrays import Floats, Integers
+from pgfs.costs.model import Market
 from pgfs.errors import ImpossibleEvidenceError, InputError
 from pgfs.inference.query import posterior
-from pgfs.tables.lists import as_list
-from pgfs.tables.names import Names
 
 _REMEMBERED_BYTES = 50_000_000
 

@@ -6,20 +6,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pgfs._utils.arrays import Floats, Integers
+from pgfs._utils.options import whole_number
 from pgfs.acquisition.core.desk import BUDGET, NOT_WORTH, UNINFORMATIVE
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.core.run import Run
 from pgfs.acquisition.policies.planner import Aims, Planner
-from pgfs.acquisition.prices.costs import Costs
 from pgfs.acquisition.published.induction import Induction, Stage
 from pgfs.acquisition.published.queue import Queue, Wallet, first_queue
 from pgfs.acquisition.published.vectors import Vectors, belief_points
-from pgfs.arrays import Floats, Integers
+from pgfs.costs.costs import Costs
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame
 from pgfs.learning.learn import as_cutter, check_smoothing
-from pgfs.options import whole_number
 from pgfs.tables.cuts import Cutter, equal_width_cuts
 
 _MOST = {"points": 5000, "resolution": 1_000_000, "steps": 10_000}

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pgfs._compile.kernels import kernel
+from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.acquisition.core.desk import money_left
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.core.run import Run
-from pgfs.acquisition.prices.market import Market, first_bills, pay, quote_one
-from pgfs.arrays import Codes, Floats, Integers
-from pgfs.inference.beliefs import UNREAD
-from pgfs.kernels import kernel
-from pgfs.tables.coders import MISSING
+from pgfs.costs.model import Market, first_bills, pay, quote_one
+from pgfs.tables.coders import MISSING, UNREAD
 
 _NO_MERIT = 1e-12
 

@@ -11,16 +11,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.acquisition.core.problem import Problem, for_sale
 from pgfs.acquisition.core.run import Run
 from pgfs.acquisition.core.target import Target
 from pgfs.acquisition.policies.planner import Aims
-from pgfs.acquisition.prices.costs import Costs, as_amount
 from pgfs.acquisition.published.etana import Etana, independent_stages, variances
 from pgfs.acquisition.published.induction import Induction
 from pgfs.acquisition.published.method import FixedOrder, check_one_target
 from pgfs.acquisition.published.queue import Queue, first_queue, rank_offers
-from pgfs.arrays import Codes, Floats, Integers
+from pgfs.costs.costs import Costs, as_amount
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.inference.limits import MEMORY_LIMIT

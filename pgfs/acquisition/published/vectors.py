@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from pgfs._compile.kernels import kernel
+from pgfs._utils.arrays import Floats, Integers
 from pgfs.acquisition.published.induction import Purchase
-from pgfs.arrays import Floats, Integers
-from pgfs.kernels import kernel
 
 _SAMPLED_STAGES = 12
 _SLACK = 1e-3

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, ndtri
 
-from pgfs.arrays import Flags, Floats, Rows
+from pgfs._utils.arrays import Flags, Floats, Rows
 from pgfs.fairness.columns import Column, Levels, intersect
 from pgfs.fairness.evidence.conditioning import Conditioning
 from pgfs.fairness.evidence.scores import Contrast

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 from scipy.special import logit
 
-from pgfs.arrays import Flags, Floats, Rows
+from pgfs._utils.arrays import Flags, Floats, Rows
 from pgfs.fairness.columns import Column
 from pgfs.fairness.evidence.trees import Trees
 from pgfs.measures.independence import combine

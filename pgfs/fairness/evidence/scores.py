@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtr, chndtrinc, ndtri
 
-from pgfs.arrays import Codes, Floats, Rows
+from pgfs._compile.kernels import kernel
+from pgfs._utils.arrays import Codes, Floats, Rows
 from pgfs.fairness.columns import Levels
-from pgfs.kernels import kernel
 
 _NEGLIGIBLE = 1e-8
 _NEARLY_NORMAL = 2000

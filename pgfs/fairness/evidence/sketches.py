@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgfs._utils.threads import in_parallel
 from pgfs.fairness.evidence.views import Candidate
-from pgfs.tables.shares import in_parallel
 
 _TERMS_EACH = 12
 _MOST_TERMS = 2000

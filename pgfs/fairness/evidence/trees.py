@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats, Rows
+from pgfs._utils.arrays import Floats, Rows
 from pgfs.fairness.columns import Column
 
 _MOST_ROWS = 20_000

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.fairness.columns import MISSING_LEVEL, Column, Levels, rough_quantiles
 from pgfs.fairness.evidence.conditioning import Conditioning
 from pgfs.tables.bins import Bins

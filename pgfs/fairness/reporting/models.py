@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pgfs.arrays import Rows
+from pgfs._utils.arrays import Rows
+from pgfs._utils.threads import in_parallel
 from pgfs.fairness.columns import Column, Levels
 from pgfs.fairness.evidence.attribute import Attribute
 from pgfs.fairness.evidence.trees import Trees
 from pgfs.fairness.options import Options
 from pgfs.fairness.outcomes import tabulate
-from pgfs.tables.shares import in_parallel
 
 HELD_OUT = 0.3
 LEAST_GROUP_ROWS = 30

@@ -6,6 +6,7 @@ from itertools import islice
 
 import pandas as pd
 
+from pgfs._utils.threads import in_parallel
 from pgfs.fairness.columns import Column
 from pgfs.fairness.evidence.attribute import Attribute
 from pgfs.fairness.evidence.conditioning import Conditioning
@@ -14,7 +15,6 @@ from pgfs.fairness.options import PHASE_ONE, PHASE_TWO, SUBSET, Options
 from pgfs.fairness.published import subsets
 from pgfs.fairness.reporting.report import AuditReport
 from pgfs.fairness.screening.alone import CLEAR, Judge
-from pgfs.tables.shares import in_parallel
 
 _MOST_SUBSETS = 14
 _MOST_GIVEN = 6

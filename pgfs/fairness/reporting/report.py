@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from pgfs._utils.names import Names, listing
+from pgfs._utils.options import whole_number
 from pgfs.errors import InputError
 from pgfs.fairness.options import Options
 from pgfs.fairness.roles import Roles
 from pgfs.fairness.screening.alone import CLEAR, LEAK, UNDECIDED
-from pgfs.formats.files import FilePath
 from pgfs.graphs.causal import CausalDAG
-from pgfs.options import whole_number
-from pgfs.tables.names import Names, listing
+from pgfs.io.files import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from pgfs._utils.names import listing
 from pgfs.fairness.evidence.attribute import Attribute
 from pgfs.fairness.evidence.conditioning import unmodelled_share
 from pgfs.fairness.evidence.scores import upper_bound
 from pgfs.fairness.options import Options
-from pgfs.tables.names import listing
 
 _NUMERIC_DEGREES = 5
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.fairness.columns import Column
 from pgfs.fairness.evidence.attribute import ALL_GROUPS, Attribute
 from pgfs.fairness.evidence.conditioning import Conditioning

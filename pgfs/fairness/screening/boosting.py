@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.fairness.columns import Column
 from pgfs.fairness.evidence.attribute import SMALL_GROUP, Attribute
 from pgfs.fairness.evidence.scores import Contrast

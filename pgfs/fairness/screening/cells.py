@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats, Rows
+from pgfs._compile.kernels import kernel
+from pgfs._utils.arrays import Floats, Rows
+from pgfs._utils.threads import in_parallel
 from pgfs.fairness.columns import FEW_VALUES, Column, rough_quantiles
 from pgfs.fairness.evidence.attribute import Attribute
 from pgfs.fairness.evidence.scores import lower_bound
 from pgfs.fairness.screening.alone import FALSE_PATTERNS
-from pgfs.kernels import kernel
 from pgfs.tables.bins import Bins
-from pgfs.tables.shares import in_parallel
 
 _DECILES = np.linspace(0.1, 0.9, 9)
 _PAIR_STEPS, _TRIPLE_STEPS = 3e8, 1e8

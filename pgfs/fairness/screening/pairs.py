@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import block_diag, coo_array
 from scipy.special import chdtrc, chndtrix
 
-from pgfs.arrays import Flags
+from pgfs._utils.arrays import Flags
 from pgfs.fairness.columns import Column
 from pgfs.fairness.evidence.attribute import Attribute, Check
 from pgfs.fairness.evidence.scores import Contrast, growth_needed, lower_bound, round_rows, upper_bound

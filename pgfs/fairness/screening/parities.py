@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-from pgfs.arrays import Flags, Floats, Rows
+from pgfs._compile.kernels import kernel, subroutine
+from pgfs._utils.arrays import Flags, Floats, Rows
+from pgfs._utils.threads import in_parallel
 from pgfs.fairness.columns import Column
 from pgfs.fairness.evidence.attribute import Attribute
 from pgfs.fairness.evidence.sketches import Sketch
 from pgfs.fairness.screening.alone import FALSE_PATTERNS
-from pgfs.kernels import kernel, subroutine
-from pgfs.tables.shares import in_parallel
 
 _WORD = 64
 _STEPS = {3: 1e9, 4: 1e9, **dict.fromkeys(range(5, 9), 5e7)}

@@ -8,6 +8,8 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.progress import progress_bar
+from pgfs._utils.threads import in_parallel
 from pgfs.fairness.columns import Column
 from pgfs.fairness.evidence.attribute import Attribute
 from pgfs.fairness.evidence.conditioning import Conditioning
@@ -20,8 +22,6 @@ from pgfs.fairness.screening.cells import revealing_triples
 from pgfs.fairness.screening.pairs import revealing_pairs
 from pgfs.fairness.screening.parities import revealing_parities
 from pgfs.fairness.screening.totals import trim
-from pgfs.progress import progress_bar
-from pgfs.tables.shares import in_parallel
 
 
 class Screening:

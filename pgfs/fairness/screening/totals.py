@@ -16,7 +16,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.special import softmax
 from scipy.stats import ncx2
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
 from pgfs.fairness.evidence.attribute import Attribute
 from pgfs.fairness.evidence.scores import Contrast
 from pgfs.fairness.evidence.sketches import Kind, Sketch, sum_over_rows

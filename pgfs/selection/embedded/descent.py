@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import safe_sparse_dot
 
-from pgfs.arrays import Columns, Floats
-from pgfs.kernels import kernel, lean_kernel, subroutine
+from pgfs._compile.kernels import kernel, lean_kernel, subroutine
+from pgfs._utils.arrays import Columns, Floats
 
 _FIRST_NEWCOMERS = 16
 _ROWS_AT_ONCE = 2048

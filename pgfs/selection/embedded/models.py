@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from pgfs.arrays import Columns, Floats, Rows
+from pgfs._utils.arrays import Columns, Floats, Rows
 from pgfs.selection.embedded.descent import DenseQuadratic, SparseQuadratic, lengths, newcomers
 from pgfs.tables.design import standardise
 from pgfs.tables.targets import Target

@@ -6,10 +6,10 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.linear_model import Ridge
 
-from pgfs.arrays import Floats, Rows
-from pgfs.progress import progress_bar
+from pgfs._utils.arrays import Floats, Rows
+from pgfs._utils.folds import Folds
+from pgfs._utils.progress import progress_bar
 from pgfs.selection.embedded.models import Fit
-from pgfs.selection.folds import Folds
 from pgfs.tables.design import Design
 
 _SHARES_OF_STRONGEST = np.geomspace(1, 1e-4, 65)

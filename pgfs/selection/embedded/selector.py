@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pgfs.options import one_of, positive, workers
-from pgfs.seeds import Seed, as_seed
+from pgfs._utils.folds import Folds, make_folds
+from pgfs._utils.options import one_of, positive, workers
+from pgfs._utils.seeds import Seed, as_seed
 from pgfs.selection.base import Selector, best_first, topped_up
 from pgfs.selection.embedded.models import scaled_responses
 from pgfs.selection.embedded.paths import Problem, ridge_path, sparse_path
-from pgfs.selection.folds import Folds, make_folds
 from pgfs.selection.prices import purse_of
 from pgfs.selection.sizes import how_many
 from pgfs.tables.design import Design, standardise, varies

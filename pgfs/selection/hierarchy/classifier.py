@@ -12,10 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from pgfs.arrays import Floats, Rows
+from pgfs._utils.arrays import Floats, Rows
+from pgfs._utils.options import workers
 from pgfs.errors import InputError
 from pgfs.graphs.hierarchy import Hierarchy
-from pgfs.options import workers
 from pgfs.selection.base import TableEstimator
 from pgfs.selection.encoding import able_to_read, default_estimator, part_of, sliceable
 from pgfs.selection.estimators import checked

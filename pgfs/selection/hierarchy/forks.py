@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Rows
+from pgfs._utils.arrays import Rows
 from pgfs.errors import InputError
 from pgfs.graphs.hierarchy import COMMON_ROOT, Hierarchy
 from pgfs.tables.targets import Target, read_target

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
 from pgfs.selection.embedded.descent import descend, lengths, newcomers, products
 
 _PASSES_PER_SWEEP = 30

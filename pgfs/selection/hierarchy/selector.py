@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from pgfs.arrays import Columns
+from pgfs._utils.arrays import Columns
+from pgfs._utils.options import one_of, positive, whole_number
+from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
 from pgfs.graphs.hierarchy import Hierarchy
-from pgfs.options import one_of, positive, whole_number
-from pgfs.progress import progress_bar
 from pgfs.selection.base import Selector, best_first, topped_up
 from pgfs.selection.encoding import named, part_of
 from pgfs.selection.estimators import checked

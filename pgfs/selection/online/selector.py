@@ -10,10 +10,10 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
+from pgfs._utils.options import one_of, positive
+from pgfs._utils.seeds import Seed, as_seed
 from pgfs.errors import InputError
-from pgfs.options import one_of, positive
-from pgfs.seeds import Seed, as_seed
 from pgfs.selection.base import Selector, best_first, topped_up
 from pgfs.selection.embedded.descent import lengths
 from pgfs.selection.online.updates import ofs, sofs

@@ -5,8 +5,8 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Columns, Flags, Floats, Integers, Rows
-from pgfs.kernels import kernel, subroutine
+from pgfs._compile.kernels import kernel, subroutine
+from pgfs._utils.arrays import Columns, Flags, Floats, Integers, Rows
 
 SparseRows = tuple[Integers, Integers, Floats]
 """A CSR matrix's row starts, columns and values."""

@@ -11,7 +11,7 @@ from itertools import chain, combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.measures.independence import Strata
 from pgfs.measures.partial_correlation import Regressors
 from pgfs.selection.redundancy import by_uncertainty

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pgfs.arrays import Columns, Floats, Rows
+from pgfs._utils.arrays import Columns, Floats, Rows
 from pgfs.selection.embedded.models import Fit, scaled_responses
 from pgfs.selection.streams.blocks import Block, Member
 from pgfs.tables.design import Design, standardise

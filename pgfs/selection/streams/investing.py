@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
 from pgfs.measures.criteria import ratio
 from pgfs.selection.streams.blocks import Block, Member
 from pgfs.tables.design import Design, without_offsets

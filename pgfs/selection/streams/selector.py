@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from pgfs.arrays import Columns
+from pgfs._utils.arrays import Columns
+from pgfs._utils.names import Names
+from pgfs._utils.options import one_of, positive
+from pgfs._utils.progress import progress_bar
+from pgfs._utils.seeds import Seed, as_seed
 from pgfs.errors import InputError
-from pgfs.options import one_of, positive
-from pgfs.progress import progress_bar
-from pgfs.seeds import Seed, as_seed
 from pgfs.selection.base import Selector
 from pgfs.selection.streams.blocks import Block, Member, Rule
 from pgfs.selection.streams.dependence import Osfs, Saola
@@ -22,7 +23,6 @@ from pgfs.selection.streams.investing import AlphaInvesting, OnlineFdr
 from pgfs.tables.frames import as_frame, has_names
 from pgfs.tables.identifiers import without_serial_numbers
 from pgfs.tables.matrix import Matrix, as_matrix
-from pgfs.tables.names import Names
 from pgfs.tables.targets import as_labels, read_target
 
 _TESTING_RULES: dict[str, Callable[..., Rule]] = {

@@ -11,10 +11,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from pgfs.arrays import Columns, Floats, Rows
+from pgfs._utils.arrays import Columns, Floats, Rows
+from pgfs._utils.folds import Folds
 from pgfs.selection.encoding import Encoder, able_to_read, has_gaps, part_of, sliceable
 from pgfs.selection.estimators import scorer_of
-from pgfs.selection.folds import Folds
 from pgfs.selection.wrappers.searches import Subset, moved
 from pgfs.selection.wrappers.shortcuts import FoldModel, fold_model
 from pgfs.selection.wrappers.shortcuts.judge import Judge

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
 from pgfs.selection.prices import Purse
 
 Subset = tuple[int, ...]

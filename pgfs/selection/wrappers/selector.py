@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import MetaEstimatorMixin, is_classifier
 
-from pgfs.arrays import Floats
+from pgfs._utils.arrays import Floats
+from pgfs._utils.folds import make_folds
+from pgfs._utils.options import one_of, whole_number, workers
+from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
-from pgfs.options import one_of, whole_number, workers
-from pgfs.progress import progress_bar
 from pgfs.selection.base import Selector
 from pgfs.selection.estimators import checked
-from pgfs.selection.folds import make_folds
 from pgfs.selection.prices import Purse, purse_of
 from pgfs.selection.sizes import how_many
 from pgfs.selection.wrappers import searches

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
-from pgfs.arrays import Columns, Floats, Rows
+from pgfs._utils.arrays import Columns, Floats, Rows
 from pgfs.selection.wrappers.shortcuts.least_squares import LeastSquaresFold
 from pgfs.selection.wrappers.shortcuts.naive_bayes import CountedFold, GaussianFold
 

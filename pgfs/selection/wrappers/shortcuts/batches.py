@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pgfs.arrays import Columns
+from pgfs._utils.arrays import Columns
 
 _CELLS_AT_ONCE = 2**16
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
-from pgfs.arrays import Floats, Integers, Rows
-from pgfs.kernels import lean_kernel
+from pgfs._compile.kernels import lean_kernel
+from pgfs._utils.arrays import Floats, Integers, Rows
 from pgfs.selection.estimators import scorer_of
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from pgfs.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats
 from pgfs.selection.wrappers.shortcuts.batches import batches
 
 _WORST_CONDITION = 1e6

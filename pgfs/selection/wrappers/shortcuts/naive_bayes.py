@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
-from pgfs.arrays import Columns, Floats, Integers, Rows
-from pgfs.kernels import lean_kernel, subroutine
+from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._utils.arrays import Columns, Floats, Integers, Rows
 from pgfs.selection.wrappers.shortcuts.batches import batches
 
 

@@ -1,0 +1,1 @@
+"""Option checks, names, seeds, threads, folds and progress."""

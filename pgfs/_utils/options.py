@@ -1,0 +1,39 @@
+"""Checks on the options that users pass."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+from pgfs._utils.names import closest
+from pgfs.errors import InputError
+
+
+def one_of(value: Any, allowed: Collection[Any], what: str) -> Any:
+    """The value, if it is among those allowed."""
+    if not (value in allowed if isinstance(value, str) else any(value is choice for choice in allowed)):
+        close = closest(value, map(str, allowed))
+        hint = f" Did you mean {close!r}?" if close else ""
+        raise InputError(f"{what} must be one of {', '.join(map(repr, allowed))}, not {value!r}.{hint}")
+    return value
+
+
+def whole_number(value: Any, what: str, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        allowed = f", {least} or more" if most == math.inf else f" from {least} to {most:,}"
+        raise InputError(f"{what} must be a whole number{allowed}, not {value!r}.")
+    return int(value)
+
+
+def positive(value: Any, what: str, below: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < below:
+        limit = f" and below {below:g}" if below < math.inf else ""
+        raise InputError(f"{what} must be a number above 0{limit}, not {value!r}.")
+    return float(value)
+
+
+def workers(n_jobs: Any) -> int | None:
+    """An `n_jobs` that joblib takes."""
+    if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of workers, -1 for every core, or None, not {n_jobs!r}.")
+    return None if n_jobs is None else int(n_jobs)

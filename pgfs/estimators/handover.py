@@ -1,0 +1,160 @@
+"""Classifier selection: handing a case that has stopped to someone else, at a price.
+
+This follows SFCS (Ekanayake, Zois and Chelmis, 2024) as reconstructed from a tutorial. A classifier gets a
+case where, on held-out cases with as many features and as much risk, it saved more than it costs.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgfs._utils.arrays import Codes, Floats, Points
+from pgfs.costs.costs import as_amount
+from pgfs.errors import InputError
+from pgfs.estimators.purchases import masked
+from pgfs.estimators.trials import Trials
+from pgfs.learning.sampling import row_weights
+
+KEPT = -1
+"""In place of a taker's position: the case is not handed over."""
+
+_MASKS_A_ROW = 3
+_RISK_QUANTILES = 0.5, 0.8
+_SCEPTICISM = 20
+"""Imaginary rows on which a classifier saved nothing."""
+
+
+@dataclass(frozen=True)
+class Person:
+    """Someone to whom a case can be deferred, for a `price`, and who is wrong at `error_rate`.
+
+    >>> Person(price=30, error_rate=0.02)
+    Person(price=30, error_rate=0.02)
+    """
+
+    price: float
+    error_rate: float = 0.0
+
+    def __post_init__(self) -> None:
+        as_amount(self.price, "A person's price")
+        if as_amount(self.error_rate, "A person's error_rate") > 1:
+            raise InputError(f"A person's error_rate is a probability, at most 1, not {self.error_rate!r}.")
+
+    def confusion(self, n_classes: int) -> Floats:
+        """The chance of each decision, by truth. Errors fall evenly on the other classes."""
+        return np.where(np.eye(n_classes), 1 - self.error_rate, self.error_rate / (n_classes - 1))
+
+
+class Hired(NamedTuple):
+    """A scikit-learn classifier. It sees standardised columns, 0 where not bought, and a flag for each."""
+
+    estimator: Any
+    price: float
+
+    def fit(self, points: Points, order: Codes, classes: Codes, rng: np.random.Generator) -> "Hired":
+        """A copy, trained on rows masked as the policy masks them, at every length."""
+        from sklearn.base import clone
+        from sklearn.dummy import DummyClassifier
+
+        rows = np.tile(np.arange(len(points)), _MASKS_A_ROW)
+        ends = ((1.5 * (order >= 0).sum(axis=1)[rows] + 1) ** rng.random(len(rows))).astype(int)
+        estimator = (
+            clone(self.estimator) if np.ptp(classes) else DummyClassifier()
+        )  # a fold may hold one class
+        unseeded = [
+            name
+            for name, seed in estimator.get_params().items()
+            if name.endswith("random_state") and seed is None
+        ]
+        estimator.set_params(**dict.fromkeys(unseeded, int(rng.integers(2**31))))
+        inputs = self._inputs(masked(points[rows], order[rows], ends))
+        return Hired(estimator.fit(inputs, classes[rows]), self.price)
+
+    def decide(self, points: Points) -> Codes:
+        """`points` are NaN where not bought."""
+        return self.estimator.predict(self._inputs(points))
+
+    def _inputs(self, points: Points) -> Floats:
+        from sklearn.utils import get_tags
+
+        seen = ~np.isnan(points)
+        scores = np.where(seen, points, 0.0)
+        if get_tags(self.estimator).input_tags.positive_only:
+            scores = np.maximum(scores + 4, 0)
+        return np.hstack([scores, seen], dtype=np.float64)
+
+
+Takers = dict[str, Person | Hired]
+
+
+def as_takers(classifiers: Any) -> Takers:
+    """The `classifiers` argument, checked, with a name for each."""
+    if not isinstance(classifiers, Mapping | list | tuple | None):
+        raise InputError(f"classifiers must be a list, or a mapping from names, not {classifiers!r}.")
+    takers: Takers = {}
+    named = (
+        classifiers.items()
+        if isinstance(classifiers, Mapping)
+        else [(None, each) for each in classifiers or ()]
+    )
+    for name, entry in named:
+        given, price = entry if isinstance(entry, tuple | list) and len(entry) == 2 else (entry, 0.0)
+        name = type(given).__name__ if name is None else str(name)
+        if name in takers:
+            raise InputError(f"Two classifiers are called {name!r}. Give them names, in a mapping.")
+        if isinstance(entry, Person):
+            takers[name] = entry
+        elif all(hasattr(given, method) for method in ("fit", "predict", "get_params")):
+            takers[name] = Hired(given, as_amount(price, f"The price of {name!r}"))
+        else:
+            raise InputError(
+                f"{name!r} must be a classifier, a (classifier, price) pair or a pgfs.Person, not {entry!r}."
+            )
+    return takers
+
+
+class Handover:
+    """What each taker is expected to save on a case, under one table of losses by truth and decision."""
+
+    def __init__(self, takers: Takers, trials: Trials, losses: Floats, prior: Floats) -> None:
+        self.takers, self._losses = takers, losses
+        self.prices = np.array([taker.price for taker in takers.values()], float)
+        hired = [name for name, taker in takers.items() if isinstance(taker, Hired)]
+        self._tables: dict[str, Floats] = {}
+        if not hired:
+            return
+        expected = trials.held_out.posteriors @ losses
+        risks, truths = expected.min(axis=2), trials.held_out.classes[:, None]
+        weights = row_weights(trials.held_out.classes, prior)
+        self._risk_cuts = np.quantile(risks, _RISK_QUANTILES, axis=0).T
+        in_bin = np.eye(len(_RISK_QUANTILES) + 1)[(risks[..., None] > self._risk_cuts).sum(axis=2)]
+        for name, verdicts in zip(hired, np.moveaxis(trials.verdicts, 2, 0), strict=True):
+            saved = (losses[truths, expected.argmin(axis=2)] - losses[truths, verdicts]) * weights[:, None]
+            total, squares = (np.einsum("rs,rsb->sb", part, in_bin) for part in (saved, saved**2))
+            # A standard error is taken off, or among so many cells luck alone would win some.
+            self._tables[name] = (total - np.sqrt(squares)) / (in_bin.sum(axis=0) + _SCEPTICISM)
+
+    def savings(self, posteriors: NDArray[np.floating], n_seen: NDArray[np.integer]) -> Floats:
+        """By case and taker."""
+        risks = (posteriors @ self._losses).min(axis=1)
+        savings = np.empty((len(risks), len(self.takers)))
+        for position, (name, taker) in enumerate(self.takers.items()):
+            if isinstance(taker, Person):
+                by_truth = (taker.confusion(len(self._losses)) * self._losses).sum(axis=1)
+                savings[:, position] = risks - posteriors @ by_truth
+            else:
+                steps = np.minimum(n_seen, len(self._risk_cuts) - 1)
+                bins = (risks[:, None] > self._risk_cuts[steps]).sum(axis=1)
+                savings[:, position] = self._tables[name][steps, bins]
+        return savings
+
+    def choose(self, savings: Floats, rate: float, money_left: Floats) -> NDArray[np.intp]:
+        """Each case's taker, or KEPT, when a unit of price must save `rate` of loss."""
+        gains = np.where(self.prices <= money_left[:, None], savings - rate * self.prices, 0)
+        return np.column_stack([np.zeros(len(gains)), gains]).argmax(axis=1) + KEPT
+
+    def charges(self, chosen: NDArray[np.intp]) -> Floats:
+        return np.append(self.prices, 0.0)[chosen]

@@ -1,0 +1,94 @@
+"""Learning to acquire for several targets at once.
+
+Where few combinations of the labels occur, each can be a class of the usual model. A multi-dimensional
+network, with a graph among the labels, serves any number of labels and generalises to combinations that were
+never seen. Held-out rows choose among them.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pgfs._utils.arrays import Floats
+from pgfs.acquisition.acquirer import Acquirer
+from pgfs.acquisition.batches import code_features, run_batch
+from pgfs.acquisition.core.loop import POSTERIOR
+from pgfs.costs.costs import Costs
+from pgfs.costs.shortlist import first_prices, shortlist
+from pgfs.estimators.model import Learned, Plain
+from pgfs.estimators.purchases import Purchases
+from pgfs.graphs import Network
+from pgfs.learning.coded_frame import CodedFrame, code_frame
+from pgfs.learning.edits import accepting, with_members
+from pgfs.learning.sampling import folds
+from pgfs.learning.screening import screen
+from pgfs.tables.coding import CodedTable
+from pgfs.tables.combinations import Combinations, indicators
+
+MOST_COMBINATIONS = 64
+"""If more occur, they are not tried as classes."""
+_STRUCTURES = ("naive", "tree-augmented")
+_JUDGED_STEPS = [1, 2, 3, 4, 6, 8, 12, 16]
+_ROWS_AT_ONCE = 128
+
+
+def learn_several(
+    frame: pd.DataFrame,
+    labels: pd.DataFrame,
+    coarse: CodedFrame,
+    costs: Costs,
+    max_features: int,
+    train: Callable[[CodedTable], Learned],
+    rng: np.random.Generator,
+) -> Learned | Plain:
+    """`coarse` has the usable columns in bins fit for screening, and `train` fits the usual model."""
+    prices, columns = first_prices(costs, coarse.features), tuple(frame.columns)
+    screened = [screen(coarse.of(target), prices, max_features, rng) for target in range(coarse.n_targets)]
+    costs = shortlist(costs, (coarse.features[column] for own in screened for column in own))
+    table = code_frame(features := frame[list(costs.features)], labels)
+    errors = _held_out_errors(features, labels, table, costs, rng)
+    if (classes := coarse.combined(columns)).n_classes <= MOST_COMBINATIONS:
+        learned, coder = train(classes), classes.target
+        assert isinstance(coder, Combinations)
+        flags = indicators(coder.table.T, [len(member.states) for member in coder.members.values()])
+        paths = learned.trials.held_out
+        if _errors(paths.posteriors @ flags, flags[paths.classes]).mean() <= errors.min():
+            model = learned.model._replace(network=with_members(learned.model.network, coder))
+            return learned._replace(model=model)
+    network = accepting(table.network(_STRUCTURES[errors.argmin()]), columns)
+    return Plain(network, table.targets, costs, columns)
+
+
+def _held_out_errors(
+    features: pd.DataFrame, labels: pd.DataFrame, table: CodedFrame, costs: Costs, rng: np.random.Generator
+) -> Floats:
+    """Each structure's error on held-out rows. Cut points look at the labels, so each fold has its own."""
+    targets, errors = {name: table.coders[name] for name in table.targets}, []
+    truths = indicators(table.labels.T, [len(coder.states) for coder in targets.values()])
+    for training, held_out in folds(table.labels[:, 0], rng):
+        own = code_frame(features.iloc[training], labels.iloc[training])
+        own.labels[:] = table.labels[training]  # a fold may lack a class
+        own = replace(own, coders=own.coders | targets)
+        rows = features.iloc[held_out], truths[held_out]
+        errors.append([_try(own.network(kind), own.targets, costs, *rows) for kind in _STRUCTURES])
+    return np.hstack(errors).mean(axis=1)
+
+
+def _try(network: Network, targets: list[str], costs: Costs, rows: pd.DataFrame, truths: Floats) -> Floats:
+    acquirer = Acquirer(network, targets, costs, policy="greedy")
+    acquirer = acquirer.with_rules(weighs_errors=False, confidence=1, most_features=_JUDGED_STEPS[-1])
+    codes, errors = code_features(acquirer.problem, rows, {}), []
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        batch = run_batch(acquirer, codes[part], traced_steps=codes.shape[1] + 1, decide=False)
+        trace = Purchases.of(batch.cases).before_each(batch.cases.trace)[:, : _JUDGED_STEPS[-1] + 1]
+        errors.append(_errors(acquirer.problem.target.marginals(trace[..., POSTERIOR:]), truths[part]))
+    return np.concatenate(errors)
+
+
+def _errors(posteriors: Floats, truths: Floats) -> Floats:
+    """Each row's Brier score over all the targets, averaged over a range of numbers of features bought."""
+    judged = posteriors.take(_JUDGED_STEPS, axis=1, mode="clip")
+    return ((judged - truths[:, None]) ** 2).sum(axis=2).mean(axis=1)

@@ -1,1 +1,0 @@
-"""Files: plain mappings and arrays in and out."""

@@ -1,0 +1,1 @@
+"""Files of tables, networks, price lists and saved models."""

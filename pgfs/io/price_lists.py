@@ -1,0 +1,65 @@
+"""Price lists in files."""
+
+from typing import Any
+
+import pandas as pd
+
+from pgfs._utils.names import spelling
+from pgfs.costs.costs import Costs
+from pgfs.errors import InputError
+from pgfs.io.files import FilePath, naming
+from pgfs.io.tables.files import read_table
+from pgfs.io.tables.numbers import is_number
+from pgfs.tables.frames import as_frame
+
+
+def read_costs(path: FilePath, **options: Any) -> Costs:
+    """Read a price list, as `Costs.from_frame` describes it, with the formats and options of `read_table`.
+
+    If it has just one column of names and one of numbers, they may have any headings.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "prices.csv").write_text("feature;cost\\nswab;$12,50\\n")
+    ...     read_costs(f"{folder}/prices.csv")
+    Costs(prices={'swab': 12.5})
+    """
+    options = {"header": True} | options
+    frame = read_table(path, **options)
+    if any(_heading(name) == "feature" and cells.dtype.kind in "if" for name, cells in frame.items()):
+        frame = read_table(path, text="feature", **options)  # names such as 1.10 stay as written
+    with naming(path):
+        frame = _with_usual_headings(as_frame(frame.rename(columns=_heading)))
+        for column in {"cost", "cost_in_group"} & set(frame.columns):
+            # One word among the prices leaves them all as text.
+            if words := [cell for cell in frame[column].dropna() if not is_number(str(cell))]:
+                raise InputError(f"{words[0]!r}, under {column!r}, is not a price.")
+        if "group" in frame:  # "Blood" and "blood" share one fee
+            first: dict[object, str] = {}
+            frame["group"] = [first.setdefault(spelling(group), group) for group in frame["group"]]
+        if not (costs := Costs.from_frame(frame)).features:
+            raise InputError("The price list has no prices.")
+    return costs
+
+
+def _heading(name: object) -> str:
+    return "_".join(str(name).casefold().split())
+
+
+def _with_usual_headings(frame: pd.DataFrame) -> pd.DataFrame:
+    for heading, holds_numbers in ("feature", False), ("cost", True):
+        if heading in frame:
+            continue
+        others = frame.drop(columns=["feature", "cost", "group", "cost_in_group"], errors="ignore")
+        fitting = [
+            str(name)
+            for name, cells in others.dropna(axis=1, how="all").items()
+            if (cells.dtype.kind in "if") == holds_numbers
+        ]
+        if len(fitting) != 1 or is_number(fitting[0]):  # a number is the first price, and no heading
+            raise InputError(
+                "A price list needs a header, and either the columns 'feature' and 'cost' or just one column "
+                f"of names and one of numbers. It is not clear which is the {heading}."
+            )
+        frame = frame.rename(columns={fitting[0]: heading})
+    return frame
