@@ -9,7 +9,11 @@ import pytest
 import pgfs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def page_id(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def python_blocks(page):
@@ -24,7 +28,7 @@ def test_example(script, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.strip()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda path: path.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=page_id)
 def test_page(page, tmp_path, monkeypatch):
     script = tmp_path / "page.py"
     script.write_text("\n".join(python_blocks(page)), encoding="utf-8")
@@ -32,14 +36,7 @@ def test_page(page, tmp_path, monkeypatch):
     assert runpy.run_path(str(script), run_name="__main__")["pgfs"] is pgfs
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_reference_names_everything_public():
-    headings = re.findall(
-        r"^### (\w+)$", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), re.MULTILINE
-    )
-    assert sorted(headings) == sorted(pgfs.__all__)

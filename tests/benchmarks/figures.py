@@ -1,4 +1,4 @@
-"""Rerun the benchmarks, and rewrite the figures in the docs.
+"""Rerun the benchmarks, and rewrite the figures in docs/benchmarks.
 
 python tests/benchmarks/figures.py SHARED_FOLDER [PAGE_OR_SCRIPT ...]
 
@@ -32,7 +32,7 @@ def rewrite(page, command, shared):
 
 
 def main(shared, *wanted):
-    for page in sorted((HERE.parents[1] / "docs").glob("*.md")):
+    for page in sorted((HERE.parents[1] / "docs" / "benchmarks").glob("*.md")):
         for _, command, _ in BLOCK.findall(page.read_text(encoding="utf-8")):
             if not wanted or {page.name, command.split()[0], command} & set(wanted):
                 rewrite(page, command, shared)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 class AuditReport:
     """Frames, text and a page. A part that needs a table, a target or a graph is None without one.
 
+    Examples
+    --------
     >>> from pgfs import CausalDAG, audit
     >>> report = audit(CausalDAG([("S", "A"), ("A", "X"), ("S", "Z")]), sensitive="S", admissible="A")
     >>> report
