@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import pytest
 
-from pgfs._compile.kernels import kernel, lean_kernel, subroutine, with_fixed_types
+from pgfs._compile.kernels import generic, kernel, lean_kernel, specialised, subroutine, with_fixed_types
 from pgfs._compile.linking import by_reference, span
 
 PROGRAM = """
@@ -141,3 +141,34 @@ def test_a_kernel_that_allocates_owns_the_views_that_it_is_given():
 def test_a_vector_with_gaps_has_no_span():
     with pytest.raises(numba.TypingError):
         numba.njit(lambda values: span(values, 0, 1)[0])(np.arange(4.0)[::2])
+
+
+@generic
+def inside(bundle):
+    return None
+
+
+@inside.register(Outer)
+def _inside_outer(outer):
+    return outer.inner
+
+
+@generic
+def size(bundle):
+    return len(bundle.values)
+
+
+@size.register(type(None))
+@lean_kernel
+def _no_size(nothing):
+    return -1
+
+
+@specialised
+def size_inside(bundle):
+    return size(inside(bundle))
+
+
+def test_a_generic_subroutine_follows_the_class_of_its_first_argument():
+    inner = Inner(np.ones(4), np.float32(2))
+    assert [size_inside(Outer(True, inner)), size_inside(inner), size(inner)] == [4, -1, 4]

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from functools import cache, singledispatch, wraps
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -54,9 +54,9 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-def _compile(function: Callable[..., Any], source: Callable[..., Any], options: dict[str, Any]) -> Any:
-    """Compile on first use, and cache under the name and edition of `source`."""
-    function.__qualname__ = f"{source.__qualname__}_{_edition(source.__module__)}"
+def _compile(function: Callable[..., Any], options: dict[str, Any], *sources: Any) -> Any:
+    """Compile on first use, and cache under the names and editions of some functions or classes."""
+    function.__qualname__ = "_".join(f"{each.__qualname__}_{_edition(each.__module__)}" for each in sources)
     compiled = numba.njit(function, **options)
     compiled.compile = _without_collecting()(compiled.compile)
     with suppress(RuntimeError):  # nowhere to write a cache, as in a read-only container
@@ -66,7 +66,7 @@ def _compile(function: Callable[..., Any], source: Callable[..., Any], options: 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code between runs."""
-    return cast(Function, _compile(function, function, _OPTIONS))
+    return cast(Function, _compile(function, _OPTIONS, function))
 
 
 def subroutine(function: Function) -> Function:
@@ -75,9 +75,26 @@ def subroutine(function: Function) -> Function:
     return function
 
 
+def generic(function: Callable[..., Any]) -> Any:
+    """A subroutine with a version for each NamedTuple class of its first argument.
+
+    `@function.register(Class)` adds a version, and the body serves any other class. Compiled code picks the
+    version while compiling, so the choice costs nothing.
+    """
+    versions = singledispatch(function)
+    link_calls(versions, _LEAN)
+    return versions
+
+
 def _enter(arguments: tuple[Any, ...]) -> Any:
     """The code of an entry from Python, in whose globals this name stands for the kernel."""
     return _enter(*arguments)
+
+
+def _entry(function: Callable[..., Any], *classes: type) -> Any:
+    # A closure would be pickled into the cache's key, so each entry gets globals of its own.
+    enter = FunctionType(_enter.__code__, {"__name__": __name__, "_enter": function})
+    return _compile(enter, _LEAN, function, *classes)
 
 
 def lean_kernel(function: Function) -> Function:
@@ -91,9 +108,24 @@ def lean_kernel(function: Function) -> Function:
         return entry(arguments)
 
     link_calls(function, _LEAN, call)
-    # A closure would be pickled into the cache's key, so each entry gets globals of its own.
-    enter = FunctionType(_enter.__code__, {"__name__": __name__, "_enter": function})
-    call.entry = entry = _compile(enter, function, _LEAN)  # type: ignore[attr-defined]
+    call.entry = entry = _entry(function)  # type: ignore[attr-defined]
+    return cast(Function, call)
+
+
+def specialised(function: Function) -> Function:
+    """A lean kernel that calls generic subroutines, compiled and cached for each class of its first argument.
+
+    With one such class, its arguments must always have the same types and layouts.
+    """
+    versions: dict[type, Callable[..., Any]] = {}
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        if (version := versions.get(kind := type(arguments[0]))) is None:
+            version = versions[kind] = _fixed(_entry(function, kind))
+        return version(*arguments)
+
+    link_calls(function, _LEAN, call)
     return cast(Function, call)
 
 
@@ -102,11 +134,15 @@ def with_fixed_types(lean: Function) -> Function:
 
     Working out the types of a few dozen arrays takes five microseconds, longer than most steps.
     """
-    entries: list[Function] = []
+    return cast(Function, _fixed(lean.entry))  # type: ignore[attr-defined]
+
+
+def _fixed(entry: Any) -> Callable[..., Any]:
+    compiled: list[Callable[..., Any]] = []
 
     def call(*arguments: Any) -> Any:
-        if not entries:
-            entries.append(lean.entry.compile((numba.typeof(arguments),)))  # type: ignore[attr-defined]
-        return entries[0](arguments)
+        if not compiled:
+            compiled.append(entry.compile((numba.typeof(arguments),)))
+        return compiled[0](arguments)
 
-    return cast(Function, call)
+    return call

@@ -47,9 +47,9 @@ def link_calls(function: Callable[..., Any], options: dict[str, Any], *aliases: 
         flags, context = compiler.Flags(), cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options | {"nopython": True})
         flags.no_compile = flags.no_cpython_wrapper = True
-        library = _Unoptimised(context.codegen(), function.__name__)
+        library, body = _Unoptimised(context.codegen(), function.__name__), _version(function, arguments)
         return compiler.compile_extra(
-            cpu_target.typing_context, context, function, arguments, None, flags, {}, library
+            cpu_target.typing_context, context, body, arguments, None, flags, {}, library
         )
 
     def signature(*arguments: types.Type) -> Any:
@@ -66,6 +66,15 @@ def link_calls(function: Callable[..., Any], options: dict[str, Any], *aliases: 
     for callee in (function, *aliases):
         type_callable(callee)(lambda context: signature)
         lower_builtin(callee, types.VarArg(types.Any))(call)
+
+
+def _version(function: Any, arguments: tuple[types.Type, ...]) -> Callable[..., Any]:
+    """The Python code to compile: for a generic function, that for the class of the first argument."""
+    if not hasattr(function, "dispatch"):
+        return function
+    first = getattr(arguments[0], "bundle", arguments[0])
+    kind = type(None) if first == types.none else first.instance_class
+    return inspect.unwrap(function.dispatch(kind))
 
 
 def span(vector: np.ndarray, start: int, stop: int) -> Any:
