@@ -35,9 +35,10 @@ from .fairness.auditing import audit as audit
 from .fairness.gap import interventional_gap as interventional_gap
 from .fairness.gap import with_prediction as with_prediction
 from .fairness.outcomes import outcomes_by_group as outcomes_by_group
+from .fairness.published import PhaseSelection as PhaseSelection
 from .fairness.published import grpsel as grpsel
 from .fairness.published import seqsel as seqsel
-from .fairness.reporting.report import AuditReport as AuditReport
+from .fairness.report import AuditReport as AuditReport
 from .fairness.selector import FairSelector as FairSelector
 from .graphs import Network as Network
 from .graphs import load_network as load_network

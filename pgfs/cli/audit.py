@@ -85,10 +85,7 @@ def audit(
         subject = dense(open_table(table, reading, drop=drop))
         if "target" in given:
             subject = with_checked_labels(subject, exact_names(subject, [given["target"]]))
-    report = pgfs.audit(subject, **given)
-    report = replace(
-        report, cautions=tuple(c.replace("min_group_share=", "--min-group-share ") for c in report.cautions)
-    )
+    report = replace(pgfs.audit(subject, **given), for_commands=True)
     if is_page:
         report.to_html(output)
         say(f"Wrote {output}: {report!r}", err=True)

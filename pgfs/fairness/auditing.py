@@ -11,18 +11,16 @@ from pgfs._utils.names import OneOrMore, as_list
 from pgfs._utils.seeds import Seed, as_seed
 from pgfs._utils.threads import in_parallel
 from pgfs.errors import InputError, TooLargeError
-from pgfs.fairness.by_graph import SecondOpinion, as_dag, is_graph, judge_by_graph, roles_in
+from pgfs.fairness.attribute import Attribute
+from pgfs.fairness.by_graph import GraphVerdicts, as_dag, graph_verdicts, is_graph, roles_in
 from pgfs.fairness.columns import Column, read_sensitive, read_target
-from pgfs.fairness.evidence.attribute import Attribute
-from pgfs.fairness.evidence.conditioning import Conditioning
+from pgfs.fairness.conditioning import Conditioning
+from pgfs.fairness.evaluation import Models
 from pgfs.fairness.gap import interventional_gap
-from pgfs.fairness.options import Options
-from pgfs.fairness.reporting.models import Models
-from pgfs.fairness.reporting.phases import with_phases
-from pgfs.fairness.reporting.report import AuditReport
-from pgfs.fairness.reporting.wording import cautions
-from pgfs.fairness.roles import Roles
-from pgfs.fairness.screening.steps import Screening
+from pgfs.fairness.phases import with_phases
+from pgfs.fairness.report import AuditReport, find_cautions
+from pgfs.fairness.roles import AuditOptions, Roles
+from pgfs.fairness.screening import Screening
 from pgfs.graphs import Network
 from pgfs.graphs.causal import CausalDAG
 from pgfs.tables.frames import as_frame
@@ -69,7 +67,7 @@ def audit(
     >>> report.table["verdict"].to_dict(), report.selected
     ({'height': 'leak', 'score': 'clear'}, ['score'])
     """
-    options = Options(
+    options = AuditOptions(
         tolerance,
         confidence,
         min_group_share,
@@ -88,7 +86,7 @@ def audit(
     if frame is None:
         dag = as_dag(graph)
         roles = roles_in(dag, target, sensitive, admissible, candidates)
-        by_graph, paths = judge_by_graph(dag, roles)
+        by_graph, paths = graph_verdicts(dag, roles)
         report = AuditReport(roles, options, by_graph, graph=dag, paths=paths)
     else:
         frame = as_frame(frame)
@@ -97,13 +95,15 @@ def audit(
     return replace(report, gaps=_gaps(report, graph)) if isinstance(graph, Network) and details else report
 
 
-def _audit_table(frame: pd.DataFrame, roles: Roles, options: Options, dag: CausalDAG | None) -> AuditReport:
+def _audit_table(
+    frame: pd.DataFrame, roles: Roles, options: AuditOptions, dag: CausalDAG | None
+) -> AuditReport:
     if len(roles.candidates) > MOST_CANDIDATES:
         raise TooLargeError(
             f"An audit checks every pair, so it takes at most {MOST_CANDIDATES:,} candidates, not "
             f"{len(roles.candidates):,}. Select the useful ones first."
         )
-    second_opinion = None if dag is None else SecondOpinion(dag, roles)
+    by_graph = None if dag is None else GraphVerdicts(dag, roles)
     sensitive = read_sensitive(frame[list(roles.sensitive)])
     target = read_target(roles.target, frame[roles.target]) if roles.target and options.details else None
     cells = [(name, frame[name]) for name in roles.admissible + roles.candidates]
@@ -128,13 +128,11 @@ def _audit_table(frame: pd.DataFrame, roles: Roles, options: Options, dag: Causa
         missing=missing,
         joint=screening.joint,
         pairs=screening.pairs,
-        cautions=tuple(cautions(attribute, options)),
+        warnings=tuple(find_cautions(attribute, options)),
     )
-    if second_opinion is not None:
-        table, disagreements = second_opinion.on(report.table)
-        report = replace(
-            report, table=table, graph=dag, paths=second_opinion.paths, disagreements=disagreements
-        )
+    if by_graph is not None:
+        table, disagreements = by_graph.on(report.table)
+        report = replace(report, table=table, graph=dag, paths=by_graph.paths, disagreements=disagreements)
     if options.details:
         report = with_phases(report, columns, target, attribute, screening.clear_alone)
     if models is not None:

@@ -12,9 +12,8 @@ import networkx as nx
 import pandas as pd
 
 from pgfs.errors import InputError
-from pgfs.fairness.options import PHASE_TWO
-from pgfs.fairness.roles import Roles
-from pgfs.fairness.screening.alone import CLEAR, LEAK, UNDECIDED
+from pgfs.fairness.roles import PHASE_TWO, Roles
+from pgfs.fairness.verdicts import CLEAR, LEAK, UNDECIDED
 from pgfs.graphs import Network
 from pgfs.graphs.causal import CausalDAG
 
@@ -48,7 +47,7 @@ def roles_in(dag: CausalDAG, target: Any, sensitive: Any, admissible: Any, candi
     return Roles(roles.target, roles.sensitive, roles.admissible, observed)
 
 
-def judge_by_graph(dag: CausalDAG, roles: Roles) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
+def graph_verdicts(dag: CausalDAG, roles: Roles) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
     """A row for each candidate, and the offending path of each that is not clear."""
     known, possible = (
         dag.causal_paths(roles.sensitive, avoiding=roles.admissible, possible=possible)
@@ -70,7 +69,7 @@ def judge_by_graph(dag: CausalDAG, roles: Roles) -> tuple[pd.DataFrame, dict[str
     return pd.DataFrame(rows, index, ["verdict", "reason", "path", "phase"], str), paths
 
 
-class SecondOpinion:
+class GraphVerdicts:
     """A graph's verdicts on a table's candidates. It has none on a column that it lacks."""
 
     def __init__(self, dag: CausalDAG, roles: Roles) -> None:
@@ -80,7 +79,7 @@ class SecondOpinion:
         self._columns = {dag.names.name(name): name for name in present(roles.candidates)}
         self._dag = dag
         self._roles = roles_in(dag, None, roles.sensitive, present(roles.admissible), list(self._columns))
-        verdicts, paths = judge_by_graph(dag, self._roles)
+        verdicts, paths = graph_verdicts(dag, self._roles)
         self._verdicts = verdicts.rename(index=self._columns)
         self.paths = {self._columns[name]: path for name, path in paths.items()}
 

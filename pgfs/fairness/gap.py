@@ -33,11 +33,40 @@ def interventional_gap(
     classifier: Any = None,
     memory_limit: float = MEMORY_LIMIT,
 ) -> float:
-    """The most that setting the sensitive variables can move the probability of a prediction.
+    """Find the most that setting the sensitive variables can move the probability of a prediction.
 
-    The prediction reads the admissible variables and `features`, or the columns that `classifier` was
-    fitted on. With no classifier it is a draw from the posterior of `target`; see `with_prediction`.
+    Parameters
+    ----------
+    network : Network
+        Its arcs are taken as causal.
+    sensitive : str or list of str
+        The variables that are set to each of their states.
+    admissible : str or list of str
+        The variables that are held fixed meanwhile. The prediction reads them.
+    features : str or list of str
+        What else the prediction reads. A classifier with `feature_names_in_` reads those instead.
+    target : str, optional
+        With no classifier, the prediction is a draw from this variable's posterior.
+    classifier : fitted estimator or callable, optional
+        It is given a frame with every combination of the features' states, and returns a label or a row
+        of probabilities for each.
+    memory_limit : float, optional
+        The most bytes that exact inference may take.
 
+    Returns
+    -------
+    float
+        The largest change in a probability, from 0 to 1. A fair prediction has 0.
+
+    Raises
+    ------
+    InputError
+        If a name is unknown or has two roles, or there is neither a target nor a classifier.
+    TooLargeError
+        If the features have too many combinations for `memory_limit`.
+
+    Examples
+    --------
     >>> network = Network.from_tables({
     ...     "S": (["f", "m"], [], [0.5, 0.5]),
     ...     "X": (["no", "yes"], ["S"], [[0.8, 0.2], [0.3, 0.7]]),
@@ -71,12 +100,39 @@ def with_prediction(
     name: str = "prediction",
     memory_limit: float = MEMORY_LIMIT,
 ) -> Network:
-    """The network with a new node, a child of `features`, whose table stays fixed under intervention.
+    """Add a prediction to a network, as a node whose table stays fixed under intervention.
 
-    `classifier` is a fitted estimator or a function. It is given a frame with every combination of the
-    features' states, and returns a label or a row of probabilities for each. With none, the table is
-    P(target | features), and the target's prior for combinations that only an intervention can bring about.
+    Parameters
+    ----------
+    network : Network
+        Its arcs are taken as causal.
+    features : str or list of str
+        The new node's parents.
+    target : str, optional
+        With no classifier, the table is P(target | features), and the target's prior for combinations
+        that only an intervention can bring about.
+    classifier : fitted estimator or callable, optional
+        It is given a frame with every combination of the features' states, and returns a label or a row
+        of probabilities for each.
+    name : str, default="prediction"
+        The new node's name.
+    memory_limit : float, optional
+        The most bytes that exact inference may take.
 
+    Returns
+    -------
+    Network
+        A copy with the new node.
+
+    Raises
+    ------
+    InputError
+        If a name is unknown, `name` is taken, or there is neither a target nor a classifier.
+    TooLargeError
+        If the features have too many combinations for `memory_limit`.
+
+    Examples
+    --------
     >>> network = Network.from_tables({"X": (["no", "yes"], [], [0.8, 0.2])})
     >>> with_prediction(network, "X", classifier=lambda cases: cases["X"] == "yes").states("prediction")
     ('False', 'True')

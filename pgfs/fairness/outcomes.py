@@ -16,12 +16,33 @@ from pgfs.tables.frames import as_frame, code_labels
 
 
 def outcomes_by_group(model: Any, X: Any, y: Any, *, sensitive: Any) -> pd.DataFrame:
-    """A fitted classifier's accuracy, rates and odds difference for each group, on rows it has not seen.
+    """Tabulate a fitted classifier's accuracy and error rates for each group.
 
-    `sensitive` names columns of `X`, or holds their values as a Series, an array or a frame. An
-    `AcquisitionClassifier` also gets `spend`, the mean cost of a case. With two classes, the rates are
-    those of the later one in sorted order.
+    Parameters
+    ----------
+    model : fitted classifier
+        Anything with `predict`.
+    X : DataFrame or array
+        Rows that the model was not trained on. Columns that it never saw are not passed to it.
+    y : array-like
+        The true classes.
+    sensitive : str, list of str, Series, array or DataFrame
+        Columns of `X`, or their values.
 
+    Returns
+    -------
+    DataFrame
+        A row for each group, with `rows`, `accuracy` and `odds_difference`: the mean absolute gap in
+        true and false positive rate from everyone else. Two classes add the rates of the later one in
+        sorted order. An `AcquisitionClassifier` adds `spend`, the mean cost of a case.
+
+    Raises
+    ------
+    InputError
+        If the lengths differ, there is one group, or `model` cannot predict.
+
+    Examples
+    --------
     >>> from sklearn.dummy import DummyClassifier
     >>> X, y = pd.DataFrame({"sex": ["f", "f", "m", "m"]}), [0, 1, 1, 1]
     >>> outcomes_by_group(DummyClassifier().fit(X, y), X, y, sensitive="sex")["accuracy"].to_dict()

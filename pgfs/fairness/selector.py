@@ -17,7 +17,7 @@ from pgfs.errors import InputError
 from pgfs.fairness.auditing import audit
 from pgfs.fairness.by_graph import as_dag
 from pgfs.fairness.published import grpsel, seqsel
-from pgfs.fairness.screening.alone import UNDECIDED
+from pgfs.fairness.verdicts import UNDECIDED
 from pgfs.selection.base import TableEstimator
 from pgfs.tables.frames import as_array, as_frame
 

@@ -26,8 +26,7 @@ from click.testing import CliRunner
 
 import pgfs
 from pgfs.cli import main as command
-from pgfs.fairness.oracles import oracle_for
-from pgfs.fairness.published import subsets
+from pgfs.fairness.published import oracle_for, subsets
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.fairness.planted import ROLES, Planted

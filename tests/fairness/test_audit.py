@@ -244,7 +244,7 @@ def test_weaker_passes_are_listed_but_selected_only_on_request(random):
 
 
 def test_workers_change_nothing(monkeypatch):
-    monkeypatch.setattr("pgfs.fairness.evidence.sketches._RUN_CELLS", 50_000)
+    monkeypatch.setattr("pgfs.fairness.candidates._RUN_CELLS", 50_000)
     planted = Planted(6000, 2).add_safe(14).add_proxies(5, ["missingness"]).add_pair(10)
     one = pgfs.audit(planted.frame, **ROLES)
     two = pgfs.audit(planted.frame, **ROLES, n_jobs=2)

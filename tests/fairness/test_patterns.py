@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pgfs
-from pgfs.fairness.screening.parities import _strongest_sets
+from pgfs.fairness.parities import _strongest_sets
 from tests.fairness.planted import parity_codes
 
 N = 8000

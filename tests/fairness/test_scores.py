@@ -5,9 +5,9 @@ from scipy.stats import ncx2
 from sklearn.metrics import mutual_info_score
 
 from pgfs.fairness.columns import Column
-from pgfs.fairness.evidence.conditioning import Conditioning
-from pgfs.fairness.evidence.scores import Contrast, lower_bound, upper_bound
-from pgfs.fairness.screening.totals import posterior_draws
+from pgfs.fairness.conditioning import Conditioning
+from pgfs.fairness.scores import Contrast, lower_bound, upper_bound
+from pgfs.fairness.totals import posterior_draws
 from tests.fairness.planted import Planted, information, signal_chances, strength_for
 
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pgfs._utils.arrays import Floats
+from pgfs.fairness.attribute import ALL_GROUPS, Attribute
+from pgfs.fairness.candidates import Candidate, Sketch, View
 from pgfs.fairness.columns import Column
-from pgfs.fairness.evidence.attribute import ALL_GROUPS, Attribute
-from pgfs.fairness.evidence.conditioning import Conditioning
-from pgfs.fairness.evidence.scores import growth_needed, lower_bound, round_rows, upper_bound
-from pgfs.fairness.evidence.sketches import Sketch
-from pgfs.fairness.evidence.views import Candidate, View
+from pgfs.fairness.conditioning import Conditioning
+from pgfs.fairness.scores import growth_needed, lower_bound, round_rows, upper_bound
 
 CLEAR, LEAK, UNDECIDED = "clear", "leak", "undecided"
 FALSE_ALARMS = 0.01
@@ -37,7 +36,7 @@ class Finding:
     """The main view's statistic and degrees of freedom, for each check."""
 
 
-class Judge:
+class CandidateTest:
     """Gives verdicts on candidates, one at a time."""
 
     def __init__(self, attribute: Attribute, confidence: float) -> None:
@@ -75,14 +74,14 @@ class Judge:
         upper[0] += 2 * (column.counts == 1).sum() * np.array([min(c.ceiling, 1) for c in attribute.checks])
 
         unproven = upper >= allowances * limits
-        suspect = (lower > 0) & (upper >= limits)
+        significant = (lower > 0) & (upper >= limits)
         if (lower > limits).any():
-            verdict, failing, urgency = LEAK, lower > limits, lower / limits
+            verdict, failing, severity = LEAK, lower > limits, lower / limits
         else:
-            failing, urgency = unproven | suspect, upper / limits / np.where(unproven, allowances, 1)
+            failing, severity = unproven | significant, upper / limits / np.where(unproven, allowances, 1)
             verdict = UNDECIDED if failing.any() or attribute.obstacle else CLEAR
         main_decides = not failing.any() or (failing[0, 0] and (verdict == LEAK or not failing[0, 1:].any()))
-        cell = (0, 0) if main_decides else np.unravel_index(np.argmax(urgency * failing), failing.shape)
+        cell = (0, 0) if main_decides else np.unravel_index(np.argmax(severity * failing), failing.shape)
         view, check = views[cell[0]].name, int(cell[1])
 
         excess = statistics - degrees
@@ -112,7 +111,7 @@ class Judge:
     def _revealing_levels(self, view: View) -> str:
         """The levels whose make-up is furthest from what the admissible columns predict."""
         found = []
-        for group, answers, chances in self.attribute.questions:
+        for group, answers, chances in self.attribute.memberships:
             asked = ~np.isnan(answers)
             rows, seen, expected, variance = (
                 np.bincount(view.levels[asked], weights)
@@ -145,7 +144,7 @@ class FineGroups:
             for view in list(Candidate(column, nothing).views())[1:]
         ]
 
-    def objection(self, sketch: Sketch) -> Finding | None:
+    def leak_in(self, sketch: Sketch) -> Finding | None:
         """A finding against the candidate, if one of its terms stands out."""
         tests = [(name, *_by_level(term, view.levels)) for name, view in self._views for term in sketch.terms]
         if not tests:

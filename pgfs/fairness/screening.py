@@ -1,4 +1,7 @@
-"""The order of the checks: each candidate alone, in pairs, in larger sets, added up, and under boosting."""
+"""Verdicts from data: each candidate alone, in pairs, in larger sets, added up, and under boosting.
+
+Each check after the first can only hold candidates back.
+"""
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
@@ -7,21 +10,30 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from pgfs._utils.arrays import Floats
 from pgfs._utils.progress import progress_bar
 from pgfs._utils.threads import in_parallel
+from pgfs.fairness.attribute import SMALL_GROUP, Attribute
+from pgfs.fairness.candidates import Candidate, Sketch, sketch, terms_each
 from pgfs.fairness.columns import Column
-from pgfs.fairness.evidence.attribute import Attribute
-from pgfs.fairness.evidence.conditioning import Conditioning
-from pgfs.fairness.evidence.sketches import Sketch, sketch, terms_each
-from pgfs.fairness.evidence.views import Candidate
-from pgfs.fairness.options import Options
-from pgfs.fairness.screening.alone import CLEAR, LEAK, SET_ALLOWANCE, UNDECIDED, Finding, FineGroups, Judge
-from pgfs.fairness.screening.boosting import find_culprit
-from pgfs.fairness.screening.cells import revealing_triples
-from pgfs.fairness.screening.pairs import revealing_pairs
-from pgfs.fairness.screening.parities import revealing_parities
-from pgfs.fairness.screening.totals import trim
+from pgfs.fairness.conditioning import Booster, Conditioning
+from pgfs.fairness.pairs import revealing_pairs, revealing_triples
+from pgfs.fairness.parities import revealing_parities
+from pgfs.fairness.roles import AuditOptions
+from pgfs.fairness.scores import Contrast
+from pgfs.fairness.totals import trim
+from pgfs.fairness.verdicts import (
+    CLEAR,
+    FALSE_ALARMS,
+    LEAK,
+    SET_ALLOWANCE,
+    UNDECIDED,
+    CandidateTest,
+    Finding,
+    FineGroups,
+)
 
 
 class Screening:
@@ -31,16 +43,20 @@ class Screening:
     """
 
     def __init__(
-        self, columns: Sequence[Column], attribute: Attribute, outcome: Attribute | None, options: Options
+        self,
+        columns: Sequence[Column],
+        attribute: Attribute,
+        outcome: Attribute | None,
+        options: AuditOptions,
     ) -> None:
         """`outcome` is the target. It gives each column a predictive value, and has no say in any verdict."""
         self._columns, self._attribute, self._outcome, self._options = columns, attribute, outcome, options
-        judges = Judge(attribute, options.confidence), FineGroups(attribute, options.confidence)
-        examine = partial(_examine, *judges, outcome, terms_each(len(columns), attribute.n_rows))
+        tests = CandidateTest(attribute, options.confidence), FineGroups(attribute, options.confidence)
+        examine = partial(_examine, *tests, outcome, terms_each(len(columns), attribute.n_rows))
         examined = in_parallel(examine, columns, options.n_jobs)
         results = list(progress_bar(examined, "Auditing", options.progress, total=len(columns)))
         self.findings = [finding for finding, _, _ in results]
-        self._sketches = [brief for _, brief, _ in results]
+        self._sketches = [summary for _, summary, _ in results]
         nothing = Conditioning([], attribute.n_rows)
         self._given_sketches = [sketch(Candidate(column, nothing)) for column in attribute.given.columns]
         self._predictive_values = np.array([value for _, _, value in results])
@@ -60,9 +76,9 @@ class Screening:
     def check_by_boosting(self) -> None:
         while clear := self._with(CLEAR):
             columns = [self._columns[position] for position in clear]
-            if (culprit := find_culprit(columns, self._attribute, self._options.seed)) is None:
+            if (leaking := leak_by_boosting(columns, self._attribute, self._options.seed)) is None:
                 return
-            self._withdraw(clear[culprit], "clear alone, but boosted trees use it to find the groups")
+            self._withdraw(clear[leaking], "clear alone, but boosted trees use it to find the groups")
 
     def _with(self, *verdicts: str) -> list[int]:
         return [position for position, finding in enumerate(self.findings) if finding.verdict in verdicts]
@@ -142,13 +158,54 @@ class Screening:
 
 
 def _examine(
-    judge: Judge, fine: FineGroups, outcome: Attribute | None, most_terms: int, column: Column
+    test: CandidateTest, fine: FineGroups, outcome: Attribute | None, most_terms: int, column: Column
 ) -> tuple[Finding, Sketch, float]:
     """A column's verdict alone, its sketch and its predictive value."""
-    candidate = Candidate(column, judge.attribute.given)
-    finding, brief = judge.examine(candidate), sketch(candidate, most_terms)
-    objection = None if finding.verdict == LEAK else fine.objection(brief)
-    if objection and (objection.verdict == LEAK or finding.verdict == CLEAR):
-        finding = replace(objection, main=finding.main)
+    candidate = Candidate(column, test.attribute.given)
+    finding, summary = test.examine(candidate), sketch(candidate, most_terms)
+    leak_in = None if finding.verdict == LEAK else fine.leak_in(summary)
+    if leak_in and (leak_in.verdict == LEAK or finding.verdict == CLEAR):
+        finding = replace(leak_in, main=finding.main)
     value = np.nan if outcome is None else outcome.information(candidate.main.levels, candidate.main.terms)
-    return finding, brief, value
+    return finding, summary, value
+
+
+def leak_by_boosting(columns: Sequence[Column], attribute: Attribute, seed: int) -> int | None:
+    """The position of a column on which trees rest a leak over the tolerance, if they find one."""
+    generator = np.random.default_rng(seed)
+    trees = Booster([*columns, *attribute.given.columns], seed)
+    training, held = np.array_split(generator.permutation(attribute.n_rows), 2)
+    held = held[: trees.most_rows]
+    places = [
+        place for place, asked in enumerate(attribute.memberships) if np.nansum(asked.answers) >= SMALL_GROUP
+    ]
+    for place in places:
+        contrast, tested = attribute.contrasts[place], attribute.contrasts[place].on(held)
+        involved = training[contrast.variances[training] > 0]
+        model = trees.fit(involved, contrast.residuals, max_leaf_nodes=32)
+        cells = trees.matrix(held)
+        needed = max(
+            ndtri(1 - FALSE_ALARMS / len(places)), np.sqrt(2 * len(held) * attribute.tolerance_for(place))
+        )
+        if _score(model.predict(cells), tested) < needed:
+            continue
+        # Follow the half of the columns whose shuffling does more harm.
+        suspects, shuffle = np.arange(len(columns)), generator.permutation(len(held))
+        while len(suspects) > 1:
+            halves = np.array_split(suspects, 2)
+            scores = [_score(model.predict(_shuffled(cells, half, shuffle)), tested) for half in halves]
+            suspects = halves[int(np.argmin(scores))]
+        return int(suspects[0])
+    return None
+
+
+def _shuffled(cells: Floats, columns: np.ndarray, order: np.ndarray) -> Floats:
+    cells = cells.copy()
+    cells[:, columns] = cells[np.ix_(order, columns)]
+    return cells
+
+
+def _score(predictions: Floats, contrast: Contrast) -> float:
+    """Standard deviations by which the predictions follow the residuals."""
+    variance = contrast.variances @ predictions**2 - ((predictions @ contrast.loadings()) ** 2).sum()
+    return float(predictions @ contrast.residuals / np.sqrt(max(float(variance), 1e-12)))

@@ -1,6 +1,7 @@
 """The result of an audit."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -9,10 +10,12 @@ import pandas as pd
 
 from pgfs._utils.names import Names, listing
 from pgfs._utils.options import whole_number
-from pgfs.errors import InputError
-from pgfs.fairness.options import Options
-from pgfs.fairness.roles import Roles
-from pgfs.fairness.screening.alone import CLEAR, LEAK, UNDECIDED
+from pgfs.errors import Hint, InputError, InputWarning
+from pgfs.fairness.attribute import Attribute
+from pgfs.fairness.conditioning import unmodelled_share
+from pgfs.fairness.roles import AuditOptions, Roles
+from pgfs.fairness.scores import upper_bound
+from pgfs.fairness.verdicts import CLEAR, LEAK, UNDECIDED
 from pgfs.graphs.causal import CausalDAG
 from pgfs.io.files import FilePath
 
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from pgfs.render.page import Page
+
+_NUMERIC_DEGREES = 5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,7 +42,7 @@ class AuditReport:
     """
 
     roles: Roles
-    options: Options
+    options: AuditOptions
     table: pd.DataFrame
     """A row for each candidate, with its `verdict`."""
     groups: pd.DataFrame | None = None
@@ -59,8 +64,18 @@ class AuditReport:
     """The candidates that one of table and graph clears, and the other calls a leak."""
     gaps: pd.Series | None = None
     """Given a `Network`, the exact interventional gap of each of `feature_sets`."""
-    cautions: tuple[str, ...] = ()
-    """What limited this audit in particular."""
+    warnings: tuple[InputWarning, ...] = ()
+    """The `cautions`, each with its `message` apart from its `hint`."""
+    for_commands: bool = False
+    """Whether advice names the command line's options in place of Python's."""
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """What limited this audit in particular."""
+        return tuple(
+            f"{each.message} {each.hint.for_commands()}" if each.hint and self.for_commands else str(each)
+            for each in self.warnings
+        )
 
     @property
     def selected(self) -> list[str]:
@@ -145,6 +160,42 @@ class AuditReport:
         return self._page()._repr_html_()
 
     def _page(self) -> "Page":
-        from pgfs.fairness.reporting.page import page_of
+        from pgfs.fairness.page import page_of
 
         return page_of(self)
+
+
+def find_cautions(attribute: Attribute, options: AuditOptions) -> Iterator[InputWarning]:
+    """What kept this audit from clearing features, and what it did not bound."""
+    if attribute.obstacle:
+        yield InputWarning(f"Nothing can be cleared: {attribute.obstacle}.")
+    checks = zip(attribute.checks, attribute.limits, strict=True)
+    short = [
+        check.group
+        for check, limit in checks
+        if check.in_full
+        and upper_bound(0, _NUMERIC_DEGREES * len(check.contrasts), options.confidence) >= limit
+    ]
+    if attribute.checks[0].group in short:
+        yield InputWarning(f"{attribute.n_rows:,} rows are too few to clear even a safe numeric feature.")
+    shares = attribute.table()["share"]
+    if rare := [group for group in short if group != attribute.checks[0].group]:
+        enough = math.floor(1000 * shares.reindex(rare).fillna(0).max() + 1) / 1000
+        yield InputWarning(
+            f"There are too few rows of {listing(rare)} to clear a numeric feature for them.",
+            Hint(
+                "Gather more, merge groups, or set {min_group_share} to go on without that assurance.",
+                min_group_share=enough,
+            ),
+        )
+    if len(shares) > 2 and len(tiny := shares.index[shares < options.min_group_share]):
+        yield InputWarning(
+            f"For groups with under {options.min_group_share:.1%} of the rows, “clear” means only that no "
+            f"difference was seen, and that the tolerance for all groups is met: {listing(tiny)}."
+        )
+    for column in attribute.given.columns:
+        if (share := unmodelled_share(column)) > 0.05:
+            yield InputWarning(
+                f"{share:.0%} of the rows have a level of {column.name!r} too rare to compare within. They "
+                "were pooled, so a feature that merely follows that column may be called a leak."
+            )

@@ -1,15 +1,16 @@
-"""What the conditioning columns explain: a flexible basis of them, and the models fitted on it."""
+"""What the conditioning columns explain: a flexible basis of them, and the models that an audit fits."""
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import BSpline
 from scipy.special import logit
 
 from pgfs._utils.arrays import Flags, Floats, Rows
 from pgfs.fairness.columns import Column
-from pgfs.fairness.evidence.trees import Trees
 from pgfs.measures.independence import combine
 
 _LEVEL_ROWS = 10
@@ -18,6 +19,10 @@ _MOST_STRATA = 64
 _MOST_MULTIPLIED = 8
 _BOOSTING_ROWS = 100
 _ROUNDING = 1e-13
+_MOST_ROWS = 20_000
+_BINS = 63
+_MOST_CELLS = 5_000_000
+_MOST_CELLS_READ = 1e8
 
 
 class Conditioning:
@@ -61,7 +66,7 @@ class Conditioning:
         return np.clip(model.predict_proba(terms)[:, 1], 1e-6, 1 - 1e-6)
 
     def _boosted_logit(self, member: Flags, rows: Rows, seed: int) -> Floats:
-        trees, shuffled = Trees(self.columns, seed), np.random.default_rng(seed).permutation(rows)
+        trees, shuffled = Booster(self.columns, seed), np.random.default_rng(seed).permutation(rows)
         chances = np.empty(len(member))
         for fold in range(3):
             held = np.arange(len(rows)) % 3 == fold
@@ -105,3 +110,43 @@ def _joint_terms(columns: Sequence[Column], n_rows: int) -> list[Floats]:
         if strata.max() < min(_MOST_STRATA, n_rows / 50):
             terms.append((strata == np.arange(strata.max() + 1)[:, None]).astype(float))
     return terms
+
+
+class Booster:
+    """Columns laid out for scikit-learn's histogram boosting. Many columns get fewer rows and rounds."""
+
+    def __init__(self, columns: Sequence[Column], seed: int) -> None:
+        self.columns, self.seed = columns, seed
+        self.most_rows = min(max(_MOST_CELLS // len(columns), 4000), _MOST_ROWS)
+
+    def matrix(self, rows: Rows) -> Floats:
+        """The cells of some rows."""
+        cells = np.empty((len(self.columns), len(rows)))
+        for position, column in enumerate(self.columns):
+            if column.numbers is not None:
+                # Missing is the lowest value, since the trees refuse a column whose rows are all NaN.
+                cells[position] = np.fmax(np.clip(column.numbers[rows], -1e300, 1e300), -2e300)
+            else:
+                cells[position] = column.commonest_first(_BINS)[rows]
+        return cells.T
+
+    def fit(self, rows: Rows, outcome: NDArray[Any], **options: Any) -> Any:
+        """A regressor of floats or a classifier of anything else, trained on the first of `rows`."""
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+        rows = rows[: self.most_rows]
+        rounds = int(np.clip(_MOST_CELLS_READ / len(rows) / len(self.columns), 20, 60))
+        booster = (
+            HistGradientBoostingRegressor if outcome.dtype.kind == "f" else HistGradientBoostingClassifier
+        )
+        settings = {"max_iter": rounds, "learning_rate": 6 / rounds, "max_leaf_nodes": 12, **options}
+        return booster(
+            max_bins=_BINS,
+            l2_regularization=1.0,
+            early_stopping=False,
+            categorical_features=[
+                column.numbers is None and len(column.labels) > 2 for column in self.columns
+            ],
+            random_state=self.seed,
+            **settings,
+        ).fit(self.matrix(rows), outcome[rows])

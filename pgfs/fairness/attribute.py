@@ -13,8 +13,8 @@ from scipy.special import entr, ndtri
 
 from pgfs._utils.arrays import Flags, Floats, Rows
 from pgfs.fairness.columns import Column, Levels, intersect
-from pgfs.fairness.evidence.conditioning import Conditioning
-from pgfs.fairness.evidence.scores import Contrast
+from pgfs.fairness.conditioning import Conditioning
+from pgfs.fairness.scores import Contrast
 
 MOST_GROUPS = 24
 SMALL_GROUP = 100
@@ -42,7 +42,7 @@ class Check(NamedTuple):
         return self.allowance == 1
 
 
-class Question(NamedTuple):
+class Membership(NamedTuple):
     """Is a row in this group? `answers` and `chances` are NaN for the rows that it is not asked of."""
 
     group: str
@@ -65,7 +65,7 @@ class Attribute:
         self.columns, self.given, self.groups = columns, given, intersect(list(columns))
         self.n_rows = len(self.groups.levels)
         self.contrasts: list[Contrast] = []
-        self.questions: list[Question] = []
+        self.memberships: list[Membership] = []
         self.obstacle: str | None = None
         """Why no feature can be cleared, if none can."""
         levels, labels = self._largest_groups(min_group_share)
@@ -76,7 +76,7 @@ class Attribute:
 
         own_checks, remaining = [], np.arange(self.n_rows)
         for position, group in enumerate(asked):
-            self._ask(labels[group], levels == group, remaining, seed)
+            self._add_contrast(labels[group], levels == group, remaining, seed)
             weight, share = len(remaining) / self.n_rows, counts[group] / len(remaining)
             own = tolerance * weight * 4 * share * (1 - share)
             if own >= overall / 2:  # passing the overall check already keeps it near its own tolerance
@@ -140,17 +140,17 @@ class Attribute:
         labels = (*(self.groups.labels[group] for group in order[: MOST_GROUPS - 1]), "the smaller groups")
         return self.groups.commonest_first(MOST_GROUPS), labels
 
-    def _ask(self, group: str, member: Flags, rows: Rows, seed: int | None) -> None:
+    def _add_contrast(self, group: str, member: Flags, rows: Rows, seed: int | None) -> None:
         answers, chances = np.full((2, self.n_rows), np.nan)
         answers[rows], chances[rows] = member[rows], self.given.chances(member, rows, seed)
         residuals, variances = np.nan_to_num([answers - chances, chances * (1 - chances)])
         if member.sum() < SMALL_GROUP:
             variances = (variances + residuals**2) / 2
-        self.questions.append(Question(group, answers, chances))
+        self.memberships.append(Membership(group, answers, chances))
         self.contrasts.append(Contrast(self.given.basis, residuals, variances))
 
     def _check_overlap(self, summed: list[int]) -> None:
-        for group, answers, chances in (self.questions[position] for position in summed):
+        for group, answers, chances in (self.memberships[position] for position in summed):
             if np.nanmean(chances * (1 - chances)) < _LEAST_OVERLAP * np.nanvar(answers):
                 self.obstacle = (
                     f"the admissible columns all but reveal {group}, so no like rows can be compared"

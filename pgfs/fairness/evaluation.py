@@ -9,11 +9,11 @@ import pandas as pd
 
 from pgfs._utils.arrays import Rows
 from pgfs._utils.threads import in_parallel
+from pgfs.fairness.attribute import Attribute
 from pgfs.fairness.columns import Column, Levels
-from pgfs.fairness.evidence.attribute import Attribute
-from pgfs.fairness.evidence.trees import Trees
-from pgfs.fairness.options import Options
+from pgfs.fairness.conditioning import Booster
 from pgfs.fairness.outcomes import tabulate
+from pgfs.fairness.roles import AuditOptions
 
 HELD_OUT = 0.3
 LEAST_GROUP_ROWS = 30
@@ -24,7 +24,7 @@ class Models:
     """The models on all `columns` and on the admissible ones wait for no verdict, so they start at once."""
 
     def __init__(
-        self, columns: Mapping[str, Column], target: Column, attribute: Attribute, options: Options
+        self, columns: Mapping[str, Column], target: Column, attribute: Attribute, options: AuditOptions
     ) -> None:
         self._columns, self._target, self._attribute = columns, target, attribute
         order = np.random.default_rng(options.seed).permutation(attribute.n_rows)
@@ -61,5 +61,5 @@ class Models:
 def _decide(target: Column, training: Rows, held: Rows, seed: int, columns: Sequence[Column]) -> Levels:
     if not columns or not np.ptp(target.levels[training]):
         return np.full(len(held), np.bincount(target.levels[training]).argmax())
-    trees = Trees(columns, seed)
+    trees = Booster(columns, seed)
     return trees.fit(training, target.levels).predict(trees.matrix(held))

@@ -7,14 +7,14 @@ from itertools import islice
 import pandas as pd
 
 from pgfs._utils.threads import in_parallel
+from pgfs.fairness.attribute import Attribute
+from pgfs.fairness.candidates import Candidate
 from pgfs.fairness.columns import Column
-from pgfs.fairness.evidence.attribute import Attribute
-from pgfs.fairness.evidence.conditioning import Conditioning
-from pgfs.fairness.evidence.views import Candidate
-from pgfs.fairness.options import PHASE_ONE, PHASE_TWO, SUBSET, Options
+from pgfs.fairness.conditioning import Conditioning
 from pgfs.fairness.published import subsets
-from pgfs.fairness.reporting.report import AuditReport
-from pgfs.fairness.screening.alone import CLEAR, Judge
+from pgfs.fairness.report import AuditReport
+from pgfs.fairness.roles import PHASE_ONE, PHASE_TWO, SUBSET, AuditOptions
+from pgfs.fairness.verdicts import CLEAR, CandidateTest
 
 _MOST_SUBSETS = 14
 _MOST_GIVEN = 6
@@ -51,7 +51,7 @@ def with_phases(
 
 
 def subset_passes(
-    columns: Sequence[Column], sensitive: Sequence[Column], given: Conditioning, options: Options
+    columns: Sequence[Column], sensitive: Sequence[Column], given: Conditioning, options: AuditOptions
 ) -> dict[str, tuple[str, ...]]:
     """The columns that clear given only some admissible ones: none of them, or else as many as will do."""
     admissible = {column.name: column for column in given.columns}
@@ -65,7 +65,7 @@ def subset_passes(
 
 
 def second_phase_passes(
-    columns: Sequence[Column], target: Column, known: Sequence[Column], options: Options
+    columns: Sequence[Column], target: Column, known: Sequence[Column], options: AuditOptions
 ) -> dict[str, tuple[str, ...]]:
     """The columns that tell nothing of the target, given the `known` ones."""
     cleared = _cleared(columns, [target], known, replace(options, min_group_share=0.5))
@@ -73,14 +73,14 @@ def second_phase_passes(
 
 
 def _cleared(
-    columns: Sequence[Column], about: Sequence[Column], known: Sequence[Column], options: Options
+    columns: Sequence[Column], about: Sequence[Column], known: Sequence[Column], options: AuditOptions
 ) -> list[str]:
     if not columns:
         return []
     given = Conditioning(known, len(columns[0].levels))
-    judge = Judge(
+    test = CandidateTest(
         Attribute(about, given, options.tolerance, min_group_share=options.min_group_share),
         options.confidence,
     )
-    clears = in_parallel(lambda column: judge.clears(Candidate(column, given)), columns, options.n_jobs)
+    clears = in_parallel(lambda column: test.clears(Candidate(column, given)), columns, options.n_jobs)
     return [column.name for column, is_clear in zip(columns, clears, strict=True) if is_clear]

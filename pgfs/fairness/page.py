@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pgfs.fairness.options import PHASE_TWO, SUBSET
-from pgfs.fairness.reporting import wording
-from pgfs.fairness.reporting.models import HELD_OUT, LEAST_GROUP_ROWS
-from pgfs.fairness.reporting.report import AuditReport
-from pgfs.fairness.screening.alone import CLEAR, LEAK, UNDECIDED
-from pgfs.fairness.screening.totals import SET_CONFIDENCE
+from pgfs.fairness.evaluation import HELD_OUT, LEAST_GROUP_ROWS
+from pgfs.fairness.report import AuditReport
+from pgfs.fairness.roles import PHASE_TWO, SUBSET
+from pgfs.fairness.totals import SET_CONFIDENCE
+from pgfs.fairness.verdicts import CLEAR, LEAK, UNDECIDED
 from pgfs.render.page import Block, Facts, Notes, Page, Plot, Table
 
 _TONES = {CLEAR: "good", LEAK: "bad", UNDECIDED: "unsure"}
@@ -24,6 +23,27 @@ _MOST_NAMED = 30
 _MOST_ROWS = 200
 _MOST_DRAWN = 150
 
+FROM_DATA = (
+    "“Clear” means that, among rows alike in the admissible columns, the feature was shown to tell less "
+    "than the tolerance about the groups, and that it also passed in pairs and with the other clear "
+    "features.",
+    "It does not prove independence. The bounds are approximate, and cover the dependence that these checks "
+    "can express: a noisy pattern in many features at once can be missed, above all in a wide table, and so "
+    "can a faint one in the exact values of two numbers.",
+    "It assumes independent rows, like those the model will meet, and that no effect is hidden by another "
+    "that cancels it exactly.",
+    "“Undecided” is not a pass, and those features are not selected. “Leak” shows dependence, which a "
+    "common cause can produce as well as a direct effect.",
+)
+FROM_GRAPH = (
+    "By the graph, “clear” means that the sensitive attribute acts on the feature through the admissible "
+    "features or not at all. That is only as true as the graph: one missing edge can hide a proxy.",
+)
+ALWAYS = (
+    "It does not prove that a model is fair or lawful. Whatever the admissible features carry, and any bias "
+    "in the labels, still reaches the decisions. Calling a feature admissible is a judgement, not a finding.",
+)
+
 
 def page_of(report: AuditReport) -> Page:
     has_data, has_graph = report.groups is not None, report.graph is not None
@@ -32,7 +52,7 @@ def page_of(report: AuditReport) -> Page:
         selected += (
             f" On request this includes the weaker passes ({_names(report.options.admit)}), which may leak."
         )
-    meaning = wording.FROM_DATA * has_data + wording.FROM_GRAPH * has_graph + wording.ALWAYS
+    meaning = FROM_DATA * has_data + FROM_GRAPH * has_graph + ALWAYS
     return Page(
         f"Fairness audit for {_names(report.roles.sensitive)}",
         [Facts(report.counts, tiles=True), selected, Notes(report.cautions)],

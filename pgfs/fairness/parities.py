@@ -16,10 +16,10 @@ from scipy.special import chdtri
 from pgfs._compile.kernels import kernel, subroutine
 from pgfs._utils.arrays import Flags, Floats, Rows
 from pgfs._utils.threads import in_parallel
+from pgfs.fairness.attribute import Attribute
+from pgfs.fairness.candidates import Sketch
 from pgfs.fairness.columns import Column
-from pgfs.fairness.evidence.attribute import Attribute
-from pgfs.fairness.evidence.sketches import Sketch
-from pgfs.fairness.screening.alone import FALSE_PATTERNS
+from pgfs.fairness.verdicts import FALSE_PATTERNS
 
 _WORD = 64
 _STEPS = {3: 1e9, 4: 1e9, **dict.fromkeys(range(5, 9), 5e7)}
@@ -44,7 +44,7 @@ def revealing_parities(
     }
     left, contrasts = list(bits), attribute.checks[0].contrasts
     for contrast in contrasts:
-        search = _Search(attribute, contrast, 1 / len(contrasts), n_jobs)
+        search = _ParitySearch(attribute, contrast, 1 / len(contrasts), n_jobs)
         looks: list[Callable[[list[Flags]], list[list[int]]]] = [partial(search.among, n) for n in _STEPS]
         for look in [*looks, search.exactly]:
             while len(left) > 2 and left[0] < n_candidates:
@@ -58,12 +58,12 @@ def revealing_parities(
                     break
 
 
-class _Search:
+class _ParitySearch:
     """Each method takes the columns' bits, and gives the sets that reveal one contrast, strongest first."""
 
     def __init__(self, attribute: Attribute, contrast: int, share: float, n_jobs: int | None) -> None:
         """This contrast has a `share` of the work and of the false alarms."""
-        self._answers = attribute.questions[contrast].answers
+        self._answers = attribute.memberships[contrast].answers
         self._residuals = attribute.contrasts[contrast].residuals
         self._rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(self._answers)))
         self._limit_a_row = 2 * attribute.n_rows * attribute.tolerance_for(contrast) / len(self._rows)

@@ -17,11 +17,11 @@ from scipy.special import softmax
 from scipy.stats import ncx2
 
 from pgfs._utils.arrays import Columns, Floats
-from pgfs.fairness.evidence.attribute import Attribute
-from pgfs.fairness.evidence.scores import Contrast
-from pgfs.fairness.evidence.sketches import Kind, Sketch, sum_over_rows
-from pgfs.fairness.options import Options
-from pgfs.fairness.screening.alone import SET_ALLOWANCE
+from pgfs.fairness.attribute import Attribute
+from pgfs.fairness.candidates import Kind, Sketch, sum_over_rows
+from pgfs.fairness.roles import AuditOptions
+from pgfs.fairness.scores import Contrast
+from pgfs.fairness.verdicts import SET_ALLOWANCE
 
 SET_CONFIDENCE = 0.995
 
@@ -45,7 +45,7 @@ class Total(NamedTuple):
     upper: float
 
 
-class Ledger:
+class Contributions:
     """What each candidate adds to a set, for one check, by kind of term."""
 
     def __init__(
@@ -90,14 +90,14 @@ def trim(
     members: Columns,
     attribute: Attribute,
     check: int,
-    options: Options,
+    options: AuditOptions,
 ) -> tuple[Columns, Total]:
     """Drop the likeliest leaks from `members` until the rest clear together, and total those."""
     contrasts = [attribute.contrasts[place] for place in attribute.checks[check].contrasts]
-    ledger, limit = Ledger(sketches, main, contrasts, options.n_jobs), attribute.limits[check]
+    contributions, limit = Contributions(sketches, main, contrasts, options.n_jobs), attribute.limits[check]
     while len(members):
-        ledger.update(members)
-        leaks = ledger.draw(options.seed)[:, members]
+        contributions.update(members)
+        leaks = contributions.draw(options.seed)[:, members]
         order = np.argsort(leaks.mean(0), kind="stable")
         totals = np.quantile(leaks[:, order].cumsum(1), [0.5, 1 - SET_CONFIDENCE, SET_CONFIDENCE], axis=0)
         n_clear = int(((totals[0] < limit) & (totals[2] < SET_ALLOWANCE * limit)).sum())

@@ -1,1 +1,0 @@
-"""The result of an audit, as frames, text and a page."""
