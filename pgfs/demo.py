@@ -5,8 +5,15 @@ from pgfs.graphs import Network
 
 
 def example_network() -> Network:
-    """A small fictional network: which of three invented illnesses does a patient have?
+    """Build a small fictional network, in which a patient has one of three invented illnesses.
 
+    Returns
+    -------
+    Network
+        The target `illness`, and seven questions and tests.
+
+    Examples
+    --------
     >>> example_network().states("illness")
     ('chill', 'marsh fever', 'glass lung')
     """
@@ -38,8 +45,15 @@ def example_network() -> Network:
 
 
 def example_costs() -> Costs:
-    """The prices of `example_network`'s tests. The two blood tests share the fee for drawing blood.
+    """Price the tests of `example_network`.
 
+    Returns
+    -------
+    Costs
+        A price for each test. The two blood tests share the fee for drawing blood.
+
+    Examples
+    --------
     >>> example_costs().total(["blood count"]), example_costs().total(["blood count", "antigen test"])
     (35.0, 75.0)
     """

@@ -1,6 +1,6 @@
 """The pgfs command: it parses, calls the library and prints.
 
-Each command has a module. So that `pgfs --help` is instant, none imports NumPy or pandas until it runs.
+So that `pgfs --help` is instant, no command imports NumPy or pandas until it runs.
 """
 
 import warnings
@@ -10,14 +10,10 @@ from typing import Any
 
 import click
 
-from pgfs.cli.acquire import acquire
-from pgfs.cli.ask import ask
 from pgfs.cli.audit import audit
 from pgfs.cli.convert import convert
-from pgfs.cli.demo import demo
-from pgfs.cli.evaluate import evaluate
-from pgfs.cli.explain import explain
-from pgfs.cli.fit import fit
+from pgfs.cli.deciding import acquire, ask, demo
+from pgfs.cli.modelling import evaluate, explain, fit
 from pgfs.cli.select import select
 from pgfs.cli.terminal import one_line, say
 from pgfs.errors import Hinted, InputError

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs._utils.names import Names
+from pgfs._utils.names import Names, as_list
 from pgfs._utils.progress import progress_bar
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.results import Batch
 from pgfs.cli.inputs import dense, exact_names
 from pgfs.cli.models import known_value
 from pgfs.cli.ranges import far_numbers, usual_ranges, warn_of_far_numbers
-from pgfs.estimators.purchases import purchase_order
 from pgfs.explain.study import acquirer_of, beliefs_in, class_names
 from pgfs.io.files import naming
 from pgfs.io.tables.files import stream_numbered
@@ -49,14 +48,14 @@ def decide_rows(
             with naming(table):
                 evidence = _evidence(acquirer, block, known)
                 kept = block[exact_names(block, ids) or _likely_ids(acquirer, block, evidence)]
-                verdicts = _verdicts(acquirer, batch := decide(block, evidence), posteriors)
-            unseen = _unseen_values(batch, block) | unseen
+                decided = _decided(batch := decide(block, evidence), posteriors)
+            unseen = _unseen_values(acquirer, batch, block) | unseen
             for given in [block] if evidence is None else [evidence, block]:
                 far = far_numbers(ranges, given) | far
             if getattr(model, "classifiers", None):
-                verdicts = verdicts.assign(decided_by=batch.decided_by, deferred=batch.deferred)
-            kept = kept.rename(columns={name: f"input_{name}" for name in verdicts})
-            yield pd.concat([kept, verdicts], axis=1).rename_axis(None if kept.shape[1] else "row")
+                decided = decided.assign(decided_by=batch.decided_by, deferred=batch.deferred)
+            kept = kept.rename(columns={name: f"input_{name}" for name in decided})
+            yield pd.concat([kept, decided], axis=1).rename_axis(None if kept.shape[1] else "row")
             bar.update(len(block))
     warn_of_far_numbers(far)
     if unseen:
@@ -67,15 +66,15 @@ def decide_rows(
         )
 
 
-def _unseen_values(batch: Batch, block: pd.DataFrame) -> dict[str, str]:
+def _unseen_values(acquirer: Acquirer, batch: Batch, block: pd.DataFrame) -> dict[str, str]:
     """For each feature, where the first such value was bought. It is often a typing error."""
-    bought, columns = (batch.cases.codes == UNSEEN) & (batch.cases.turns > 0), Names(block.columns)
-    found = {}
-    for position in np.flatnonzero(bought.any(axis=0)):
-        name, row = batch.terms.features[position], int(bought[:, position].argmax())
-        column = columns.find(name)  # None where columns are matched by position
-        value = "a value" if column is None else repr(str(block.iloc[row, column]))
-        found[name] = f"{value} under {name!r} in row {block.index[row]}"
+    columns, found = Names(block.columns), {}
+    for name in acquirer.features:
+        coder, column = acquirer.network.coder(name), columns.find(name)
+        if getattr(coder, "learned", False) and column is not None:
+            bought = block.iloc[batch.acquired[name].to_numpy(), column]
+            if len(unseen := bought[coder.code_column(bought) == UNSEEN]):
+                found[name] = f"{str(unseen.iloc[0])!r} under {name!r} in row {unseen.index[0]}"
     return found
 
 
@@ -91,39 +90,40 @@ def _evidence(acquirer: Acquirer, block: pd.DataFrame, known: Sequence[str]) -> 
 
 def _likely_ids(acquirer: Acquirer, block: pd.DataFrame, evidence: pd.DataFrame | None) -> list[str]:
     """Columns named like an ID, and the first column if it has no part in the decision."""
-    used = Names(
-        [*acquirer.features, *acquirer.problem.target.names, *(() if evidence is None else evidence)]
-    )
+    used = Names([*acquirer.features, *as_list(acquirer.target), *(() if evidence is None else evidence)])
     return [
         name for at, name in enumerate(block.columns) if _ID.search(name) or not (at or used.matches(name))
     ]
 
 
-def _verdicts(acquirer: Acquirer, batch: Batch, posteriors: bool) -> pd.DataFrame:
-    decisions, chances = batch.decisions, batch.posteriors.to_numpy()
-    target, decided = acquirer.problem.target, pd.DataFrame(decisions)
-    beliefs = beliefs_in(target, decisions, chances).round(6)
+def _decided(batch: Batch, posteriors: bool) -> pd.DataFrame:
+    decisions = batch.decisions
+    beliefs = beliefs_in(batch).round(6)
     columns: dict[str, Any] = {}
     if isinstance(decisions, pd.Series):
         columns |= {"decision": decisions, "belief": beliefs[:, 0]}
     else:
-        for name, belief in zip(target.names, beliefs.T, strict=True):
-            columns |= {f"decision_{name}": decided[name], f"belief_{name}": belief}
+        for name, belief in zip(decisions, beliefs.T, strict=True):
+            columns |= {f"decision_{name}": decisions[name], f"belief_{name}": belief}
     columns |= {
         "cost": batch.costs.round(10),
         "features": _purchases(batch),
         "stop_reason": batch.stop_reasons,
     }
     if posteriors:
-        columns |= {
-            f"P({name})": own for name, own in zip(class_names(acquirer), chances.T.round(6), strict=True)
-        }
+        chances = batch.posteriors.round(6)
+        names = class_names(chances.columns)
+        columns |= {f"P({name})": own for name, own in zip(names, chances.to_numpy().T, strict=True)}
     return pd.DataFrame(columns, batch.index)
 
 
 def _purchases(batch: Batch) -> Any:
     """Each case's features in the order of purchase, spelt out once for each distinct path."""
-    order, names = purchase_order(batch.cases), batch.terms.features
+    used = batch.acquired.to_numpy().any(axis=0)
+    names, bought = batch.acquired.columns[used].tolist(), batch.acquired.to_numpy()[:, used]
+    turns = np.where(bought, batch.order.to_numpy()[:, used], np.iinfo(np.int32).max)
+    order = np.argsort(turns, axis=1)
+    order[~np.take_along_axis(bought, order, axis=1)] = -1
     paths = np.zeros(len(order), np.intp)
     for step in order.T[(order >= 0).any(axis=0)]:
         paths = pd.factorize(paths * (len(names) + 1) + step)[0]

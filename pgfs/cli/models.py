@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import pgfs
-from pgfs._utils.names import listing, spelling
+from pgfs._utils.names import as_list, listing, spelling
 from pgfs.cli.terminal import say
 from pgfs.io.networks.formats import FORMATS, suffix_of
 from pgfs.render.trail import money
@@ -37,7 +37,7 @@ def open_model(path: Path, target: Sequence[str], **options: Any) -> Any:
     model = pgfs.load(path)
     if fixed := sorted(_FIXED_BY_FITTING & settings.keys()):
         raise click.UsageError(f"A saved model keeps the --{fixed[0]} that it was fitted with. Fit it again.")
-    decided = model.acquirer_.problem.target.names
+    decided = as_list(model.acquirer_.target)
     if target and [*map(spelling, target)] != [*map(spelling, decided)]:
         raise click.UsageError(f"This model decides {listing(decided)}. Leave out --target.")
     return model.with_budget(**settings) if settings else model

@@ -123,7 +123,7 @@ def select(
         settings = {name: options[name] for name in ("random_state", "n_jobs")}
         outcome = pgfs.assess_selection(selectors | {"everything": None}, X, y, cv=folds, **settings).summary
     if plot is not None:
-        from pgfs.render.marks import save_picture
+        from pgfs.render.style import save_picture
 
         save_picture(lambda ax: selector.plot(ax=ax), plot)
     emit(outcome, format, output)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pgfs.io.files import FilePath
-from pgfs.render.marks import save_picture
 from pgfs.render.page import Block, Page, Plot, Table
+from pgfs.render.style import save_picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,8 +19,21 @@ _SHARES = ("share", "accuracy", "belief", "bought", "step_share", "decision_shar
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """One view of a policy, as a `frame` and a `plot`. It prints as a table, and a notebook shows both.
+    """One view of a policy, as a `frame` and a `plot`.
 
+    It prints as a table, and a notebook shows both.
+
+    Attributes
+    ----------
+    title : str
+        What it shows.
+    caption : str
+        How to read it.
+    frame : DataFrame
+        Its figures.
+
+    Examples
+    --------
     >>> import pgfs
     >>> acquirer = pgfs.Acquirer(pgfs.example_network(), "illness", pgfs.example_costs())
     >>> analysis = pgfs.Explainer(acquirer).deciders()
@@ -30,33 +43,66 @@ class Analysis:
 
     title: str
     caption: str
-    """How to read it."""
     frame: pd.DataFrame
-    draw: Callable[[pd.DataFrame, "Axes | None"], "Axes"] = field(repr=False)
-    describe: Callable[[pd.DataFrame], str] | None = None
+    _draw: Callable[[pd.DataFrame, "Axes | None"], "Axes"] = field(repr=False)
+    _describe: Callable[[pd.DataFrame], str] | None = None
     """How it prints, if not as a table."""
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw in these axes, or in a new figure of a fitting size."""
-        return self.draw(self.frame, ax)
+        """Draw the view.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default, in a new figure of a fitting size.
+
+        Returns
+        -------
+        Axes
+            The axes drawn in.
+        """
+        return self._draw(self.frame, ax)
 
     def save(self, path: FilePath) -> None:
-        """Write the plot as a PNG, SVG or PDF file, as the suffix says."""
+        """Write the plot to a file.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its suffix gives the format: `.png`, `.svg` or `.pdf`.
+
+        Raises
+        ------
+        FormatError
+            If the suffix is none of those.
+        """
         save_picture(self.plot, path)
 
     def picture(self) -> Plot:
-        """The plot, for a page."""
+        """Wrap the plot for a page.
+
+        Returns
+        -------
+        Plot
+            The plot with its caption.
+        """
         return Plot(self.plot, self.caption)
 
     def table(self) -> Table:
-        """The frame, for a page."""
+        """Wrap the frame for a page.
+
+        Returns
+        -------
+        Table
+            The frame, with its shares in per cent.
+        """
         has_names = any(self.frame.index.names)
         return Table(self.frame, formats=dict.fromkeys(_SHARES, "{:.1%}"), index=has_names)
 
     def __repr__(self) -> str:
-        if self.describe is None:
+        if self._describe is None:
             return Page(self.title, [self.caption, *self._first_rows()]).to_text()
-        return f"{Page(self.title, [self.caption]).to_text()}\n\n{self.describe(self.frame)}"
+        return f"{Page(self.title, [self.caption]).to_text()}\n\n{self._describe(self.frame)}"
 
     def _repr_html_(self) -> str:
         return Page(self.title, [self.picture(), *self._first_rows()])._repr_html_()

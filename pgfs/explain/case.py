@@ -7,24 +7,26 @@ import numpy as np
 import pandas as pd
 
 from pgfs.acquisition.acquirer import Acquirer
-from pgfs.acquisition.core.desk import LEAST_INFORMATION
-from pgfs.acquisition.results import Answer, Outcome, Result, StopReason
+from pgfs.acquisition.results import Outcome, Result, Step, StopReason
 from pgfs.acquisition.session import Session
-from pgfs.acquisition.session_json import write_session
 from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import as_text, class_names
-from pgfs.render import case_plots
+from pgfs.inference.query import posterior
+from pgfs.render import plots
+from pgfs.tables.coders import UNAVAILABLE
+
+_NO_INFORMATION = 1e-9
 
 
 def path(result: Result) -> Analysis:
-    beliefs = np.array([_belief(belief, result.decision) for belief in _beliefs(result)])
+    beliefs = np.array([belief_in(belief, result.decision) for belief in _beliefs(result)])
     with np.errstate(divide="ignore", invalid="ignore"):
         weights = np.diff(np.log(beliefs) - np.log1p(-beliefs))
     frame = pd.DataFrame(
         {
             "feature": ["(start)", *(step.feature for step in result.steps)],
-            "value": [as_text(result.known), *map(_shown, result.answers)],
+            "value": [as_text(result.known), *map(_shown, result.steps)],
             "price": [0.0, *(step.price for step in result.steps)],
             "belief": beliefs,
             "weight_of_evidence": [np.nan, *np.where(np.isnan(weights), 0.0, weights)],
@@ -36,31 +38,32 @@ def path(result: Result) -> Analysis:
         f"The path to {decision}",
         f"Each value's weight of evidence is how far it moved the log odds of {decision}, in nats.",
         frame,
-        case_plots.plot_path,
+        plots.plot_path,
     )
 
 
 def factors(acquirer: Acquirer, result: Result) -> Analysis:
-    target, rows = acquirer.problem.target, {}
-    for asked, answer in enumerate(result.answers):
-        if answer.outcome is Outcome.OBSERVED:
-            joint = target.marginals(
-                _replay(acquirer, result, result.answers[:asked]).belief.joint(answer.feature).T
-            )
-            state, prior = acquirer.network.coder(answer.feature).code(answer.value), joint.sum(axis=0)
-            rows[f"{answer.feature} = {answer.value}"] = joint[state] / np.where(prior > 0, prior, np.nan)
+    rows, evidence = {}, dict(result.known)
+    for step, before in zip(result.steps, _beliefs(result), strict=False):
+        if step.outcome is Outcome.OBSERVED:
+            state = acquirer.network.coder(step.feature).code(step.value)
+            chance = posterior(acquirer.network, step.feature, evidence).iloc[state]
+            # By Bayes' rule. A learned model's belief is not its network's alone, so this may pass 1.
+            factor = chance * step.posterior / before.where(before > 0)
+            rows[f"{step.feature} = {step.value}"] = factor.to_numpy() / max(1.0, factor.max())
+            evidence[step.feature] = step.value
     return Analysis(
         "Each step's own factor",
-        "How likely each value is under each class, given the values before it. The network's belief is the "
+        "How likely each value is under each class, given the values before it. The belief is the "
         "prior times these factors, normalised.",
-        pd.DataFrame([*rows.values()], pd.Index(rows, name="step"), class_names(acquirer), float),
-        partial(case_plots.plot_factors, posterior=result.posterior.to_numpy()),
+        pd.DataFrame([*rows.values()], pd.Index(rows, name="step"), class_names(result.prior.index), float),
+        partial(plots.plot_factors, posterior=result.posterior.to_numpy()),
     )
 
 
 def passed_over(acquirer: Acquirer, result: Result) -> Analysis:
-    session = _replay(acquirer, result, result.answers)
-    offers, asked = session.ranking(), {answer.feature: answer.outcome for answer in result.answers}
+    session = _replay(acquirer, result, {})
+    offers, asked = session.ranking(), {step.feature: step.outcome for step in result.steps}
     accounted = {*result.known, *result.features, *offers.index}
     left = [name for name in acquirer.features if name not in accounted]
     frame = offers.reindex([*offers.index, *left]).rename_axis("feature")
@@ -75,7 +78,7 @@ def passed_over(acquirer: Acquirer, result: Result) -> Analysis:
         "Each feature that was not bought, as it stood at the end: what it would tell, in nats, its price, "
         "and the error cost that it alone would be expected to save.",
         frame,
-        case_plots.plot_passed_over,
+        plots.plot_passed_over,
     )
 
 
@@ -84,11 +87,9 @@ def _why_not(
 ) -> str:
     if np.isnan(price):
         needs = set(acquirer.costs.with_prerequisites([name]))
-        blocked = any(
-            answer.outcome is Outcome.UNAVAILABLE and answer.feature in needs for answer in result.answers
-        )
+        blocked = any(step.outcome is Outcome.UNAVAILABLE and step.feature in needs for step in result.steps)
         return "a prerequisite was unavailable" if blocked else "over the budget"
-    if information <= LEAST_INFORMATION:
+    if information <= _NO_INFORMATION:
         return "tells nothing more"
     if result.stop_reason is not StopReason.NOT_WORTH:
         return str(result.stop_reason)
@@ -105,23 +106,21 @@ def _why_not(
 
 def counterfactuals(acquirer: Acquirer, result: Result) -> Analysis:
     rows = []
-    for position, answer in enumerate(result.answers):
-        if answer.outcome is not Outcome.OBSERVED:
+    for step in result.steps:
+        if step.outcome is not Outcome.OBSERVED:
             continue
-        coder = acquirer.network.coder(answer.feature)
-        for other in np.delete(np.array(coder.states, object), coder.code(answer.value)):
-            answers = result.answers.copy()
-            answers[position] = answer._replace(value=other)
+        coder = acquirer.network.coder(step.feature)
+        for other in np.delete(np.array(coder.states, object), coder.code(step.value)):
             try:
-                session = _replay(acquirer, result, answers)
+                session = _replay(acquirer, result, {step.feature: other})
             except ImpossibleEvidenceError:
                 continue
             then = session.result()
-            changed, belief = then.decision != result.decision, _belief(then.posterior, result.decision)
+            changed, belief = then.decision != result.decision, belief_in(then.posterior, result.decision)
             rows.append(
                 (
-                    answer.feature,
-                    _shown(answer),
+                    step.feature,
+                    _shown(step),
                     other,
                     belief,
                     as_text(then.decision),
@@ -137,26 +136,32 @@ def counterfactuals(acquirer: Acquirer, result: Result) -> Analysis:
             rows, columns=["feature", "value", "instead", "belief", "decision", "changes", "would_ask_next"]
         ),
         partial(
-            case_plots.plot_counterfactuals,
-            actual=_belief(result.posterior, result.decision),
+            plots.plot_counterfactuals,
+            actual=belief_in(result.posterior, result.decision),
             decision=decision,
         ),
     )
 
 
-def _replay(acquirer: Acquirer, result: Result, answers: list[Answer]) -> Session:
-    return acquirer.resume(write_session(acquirer.fingerprint, result.known, answers, acquirer.problem))
+def _replay(acquirer: Acquirer, result: Result, changes: dict[str, Any]) -> Session:
+    """A session with the result's answers, some of them changed."""
+    session = acquirer.start(result.known)
+    for step in result.steps:
+        session.next()  # a suggested feature is bought the way that the policy chose, alone or in a panel
+        value = UNAVAILABLE if step.outcome is Outcome.UNAVAILABLE else step.value
+        session.observe(step.feature, changes.get(step.feature, value))
+    return session
 
 
 def _beliefs(result: Result) -> list[pd.Series]:
     return [result.prior, *(step.posterior for step in result.steps)]
 
 
-def _belief(posterior: pd.Series, decision: Any) -> float:
+def belief_in(belief: pd.Series, decision: Any) -> float:
     """The chance that a decision is right; with several targets, that of its least certain part."""
-    chances = dict(zip(posterior.index, posterior.clip(0, 1), strict=True))
+    chances = dict(zip(belief.index, belief.clip(0, 1), strict=True))
     return min(chances[label] for label in (decision.items() if isinstance(decision, dict) else [decision]))
 
 
-def _shown(answer: Answer) -> str:
-    return f"({answer.outcome})" if answer.value is None else str(answer.value)
+def _shown(step: Step) -> str:
+    return f"({step.outcome})" if step.value is None else str(step.value)

@@ -12,29 +12,39 @@ from pgfs.acquisition.results import Result
 from pgfs.acquisition.session import Known
 from pgfs.errors import InputError
 from pgfs.explain import case as one_case
-from pgfs.explain import purchases
+from pgfs.explain import policy
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.flowchart import flowchart
-from pgfs.explain.folds import Fold, refit_on_folds, stability
-from pgfs.explain.neighbourhood import neighbourhood
+from pgfs.explain.held_out import Fold, frontier, refit_on_folds, stability
 from pgfs.explain.study import Study
 
 
 class Explainer:
-    """Shows what a policy buys and why. Each method returns an `Analysis`, with a `frame` and a `plot`.
+    """Shows what a policy buys and why.
+
+    Each view is an `Analysis`, with a `frame` and a `plot`.
 
     Parameters
     ----------
-    model : Acquirer or fitted AcquisitionClassifier
-    X : table
+    model : Acquirer or fitted estimator
+        The policy to examine.
+    X : table, optional
         The cases to examine. By default, 5,000 are drawn from the model's network.
-    y : labels
-        By default, the target's column of `X`. Only accuracy and Gini impurity need them.
-    cv : int, splitter or list of (training, held-out) positions
-        For the two stabilities and the frontier, which refit a classifier once for each fold.
-    n_jobs, progress
-        For those fits.
-    random_state : int
+    y : array-like, optional
+        The true labels. By default, the target's column of `X`.
+    cv : int, splitter or list of (training, held-out) positions, default 5
+        The folds of the held-out views, which refit an estimator once for each.
+    random_state : int, default 0
+        Seeds the drawn cases and the folds.
+    n_jobs : int, optional
+        The workers for those fits.
+    progress : bool, default True
+        Whether they show a bar.
+
+    Raises
+    ------
+    InputError
+        If the model is not fitted, or there are no cases.
 
     Examples
     --------
@@ -63,68 +73,243 @@ class Explainer:
         self._fold_settings = cv, workers(n_jobs), progress
 
     def summary(self) -> pd.Series:
-        """The number of cases, mean features and bill, and given labels, accuracy and recall by class."""
+        """Sum up what the policy spends and how well it decides.
+
+        Returns
+        -------
+        Series
+            The number of cases, mean features and bill, and given labels, accuracy and recall by class.
+        """
         return self.study.summary()
 
     def flowchart(self, max_boxes: int = 25) -> Analysis:
-        """The common paths, with the share of cases on each."""
+        """Chart the common paths, with the share of cases on each.
+
+        Parameters
+        ----------
+        max_boxes : int, default 25
+            The size of the chart. The busiest boxes are opened first.
+
+        Returns
+        -------
+        Analysis
+            A row a box: its parent, the answer that leads there, and its question or decision.
+        """
         return flowchart(self.study, max_boxes)
 
     def sparsity(self) -> Analysis:
-        """For each number of features bought: how many cases, their bill and their accuracy."""
-        return purchases.sparsity(self.study)
+        """Count the features that cases buy.
+
+        Returns
+        -------
+        Analysis
+            For each number of features: how many cases, their bill and their accuracy.
+        """
+        return policy.sparsity(self.study)
 
     def importance(self) -> Analysis:
-        """How many of the cases that ended in each decision bought each feature."""
-        return purchases.importance(self.study)
+        """Count how often each feature is bought.
+
+        Returns
+        -------
+        Analysis
+            By feature and decision, the number of cases that bought it.
+        """
+        return policy.importance(self.study)
 
     def partial_dependence(self, feature: str, values: Iterable[Any] | None = None) -> Analysis:
-        """The mean belief and bill with a feature set to each value, rerunning up to 1,000 cases.
+        """Set a feature to one value in up to 1,000 cases, and decide them again.
 
-        `values` are by default its states, or quantiles of its numbers.
+        Parameters
+        ----------
+        feature : str
+            One that can be bought.
+        values : iterable, optional
+            The values to try. By default its states, or quantiles of its numbers.
+
+        Returns
+        -------
+        Analysis
+            For each value, the mean belief and bill.
+
+        Raises
+        ------
+        InputError
+            If the feature cannot be bought, or cannot take a value.
         """
-        return purchases.partial_dependence(self.study, feature, values)
+        return policy.partial_dependence(self.study, feature, values)
 
     def deciders(self) -> Analysis:
-        """The share of cases that each classifier or person decided."""
-        return purchases.decider_shares(self.study)
+        """Show who decided the cases.
+
+        Returns
+        -------
+        Analysis
+            The share of cases that each classifier or person decided.
+        """
+        return policy.decider_shares(self.study)
 
     def gini_reduction(self) -> Analysis:
-        """For each case, the mean Gini impurity reduction of the features that it bought."""
-        return purchases.gini_reduction(self.study)
+        """Measure how well each case's features separate the classes.
+
+        Returns
+        -------
+        Analysis
+            For each case, the mean Gini impurity reduction of the features that it bought.
+
+        Raises
+        ------
+        InputError
+            If there are no labels.
+        """
+        return policy.gini_reduction(self.study)
 
     def sparsity_stability(self) -> Analysis:
-        """The mean number of features bought, fold by fold."""
+        """Show how spending changes with the training rows.
+
+        Returns
+        -------
+        Analysis
+            The mean number of features bought and the mean bill, fold by fold.
+
+        Raises
+        ------
+        InputError
+            If there are no labels, or a fitted model has no real rows to be refitted on.
+        """
         return stability(self.study, self._folds, "mean_features")
 
     def accuracy_stability(self) -> Analysis:
-        """Held-out accuracy, fold by fold."""
+        """Show how accuracy changes with the training rows.
+
+        Returns
+        -------
+        Analysis
+            Held-out accuracy, fold by fold.
+
+        Raises
+        ------
+        InputError
+            If there are no labels, or a fitted model has no real rows to be refitted on.
+        """
         return stability(self.study, self._folds, "accuracy")
 
     def frontier(self) -> Analysis:
-        """Accuracy against spend, beside a decision tree, L1 logistic regression and boosting."""
-        from pgfs.explain.frontier import frontier  # it loads scikit-learn
+        """Set accuracy against spend, beside a decision tree, an L1 regression and boosting.
 
+        Returns
+        -------
+        Analysis
+            By method and setting, the held-out mean features, mean bill and accuracy.
+
+        Raises
+        ------
+        InputError
+            If there are no labels, or a fitted model has no real rows to be refitted on.
+        """
         return frontier(self.study, self._folds)
 
     def network(self, max_variables: int = 50) -> Analysis:
-        """The variables nearest the target, with their parents, prices and how often each is bought."""
-        return neighbourhood(self.study, max_variables)
+        """Show the part of the network that lies nearest the target.
+
+        Parameters
+        ----------
+        max_variables : int, default 50
+            How many variables to show.
+
+        Returns
+        -------
+        Analysis
+            Each variable's parents and price, and how often it is bought.
+        """
+        return policy.neighbourhood(self.study, max_variables)
 
     def path(self, case: Any, known: Known = None) -> Analysis:
-        """One case's steps, each with its weight of evidence. `case` is an instance or its `Result`."""
+        """Retrace one case.
+
+        Parameters
+        ----------
+        case : instance or Result
+            What `acquire` takes or returns. Only values that the case paid for are used.
+        known : mapping, optional
+            Free evidence, for an instance.
+
+        Returns
+        -------
+        Analysis
+            A row a step, with its value, price, belief and weight of evidence.
+
+        Raises
+        ------
+        InputError
+            If a result comes from another model, or is given with `known`.
+        """
         return one_case.path(self._result(case, known))
 
     def factors(self, case: Any, known: Known = None) -> Analysis:
-        """For each of a case's values, its probability under each class."""
+        """Show how each of a case's values bears on each class.
+
+        Parameters
+        ----------
+        case : instance or Result
+            What `acquire` takes or returns. Only values that the case paid for are used.
+        known : mapping, optional
+            Free evidence, for an instance.
+
+        Returns
+        -------
+        Analysis
+            By step and class, the probability of the value, given the values before it.
+
+        Raises
+        ------
+        InputError
+            If a result comes from another model, or is given with `known`.
+        """
         return one_case.factors(self.study.acquirer, self._result(case, known))
 
     def passed_over(self, case: Any, known: Known = None) -> Analysis:
-        """What a case did not buy, and why."""
+        """List what a case did not buy.
+
+        Parameters
+        ----------
+        case : instance or Result
+            What `acquire` takes or returns. Only values that the case paid for are used.
+        known : mapping, optional
+            Free evidence, for an instance.
+
+        Returns
+        -------
+        Analysis
+            Each such feature's information, price and worth at the end, and why it was left.
+
+        Raises
+        ------
+        InputError
+            If a result comes from another model, or is given with `known`.
+        """
         return one_case.passed_over(self.study.acquirer, self._result(case, known))
 
     def counterfactuals(self, case: Any, known: Known = None) -> Analysis:
-        """The decision, had one of the values that a case bought been different."""
+        """Change the values that a case bought, one at a time.
+
+        Parameters
+        ----------
+        case : instance or Result
+            What `acquire` takes or returns. Only values that the case paid for are used.
+        known : mapping, optional
+            Free evidence, for an instance.
+
+        Returns
+        -------
+        Analysis
+            For each other value, the belief, the decision and what would be asked next.
+
+        Raises
+        ------
+        InputError
+            If a result comes from another model, or is given with `known`.
+        """
         return one_case.counterfactuals(self.study.acquirer, self._result(case, known))
 
     @cached_property
@@ -134,6 +319,7 @@ class Explainer:
     def _result(self, case: Any, known: Known) -> Result:
         if not isinstance(case, Result):
             return self.study.model.acquire(case, known)
-        if case.terms.features != self.study.acquirer.features or known is not None:
+        is_own = case.prior.index.equals(self.study.batch.posteriors.columns)
+        if not (is_own and {*case.features} <= {*self.study.acquirer.features}) or known is not None:
             raise InputError("A result must come from this model, and already holds what was known.")
         return case

@@ -17,7 +17,7 @@ from pgfs._utils.arrays import Rows
 from pgfs._utils.options import whole_number
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study
-from pgfs.render import graph_plots
+from pgfs.render import plots
 from pgfs.tables.bins import Bins
 from pgfs.tables.coders import MISSING, UNSEEN
 
@@ -50,8 +50,8 @@ def flowchart(study: Study, max_boxes: int) -> Analysis:
         "here; dashed boxes go on to more tests. Taking each last box's decision matches the model's for "
         f"{(ends['share'] * ends['decision_share']).sum():.1%} of cases.",
         frame,
-        graph_plots.plot_flowchart,
-        graph_plots.flowchart_text,
+        plots.plot_flowchart,
+        plots.flowchart_text,
     )
 
 
@@ -59,9 +59,10 @@ class _Chart:
     """A *step* is a feature's position, or past those, a decision's."""
 
     def __init__(self, study: Study) -> None:
-        self._features, self._coders = study.acquirer.features, study.acquirer.problem.coders
+        self._features = study.acquirer.features
+        self._coders = [*map(study.acquirer.network.coder, self._features)]
         self._codes, self._turns = study.codes, study.batch.order[list(self._features)].to_numpy()
-        self._decisions, self._decision_names = pd.factorize(study.rulings)
+        self._decisions, self._decision_names = pd.factorize(study.endings)
 
     def grow(self, max_boxes: int) -> list[_Box]:
         boxes, waiting = [_Box(np.arange(len(self._codes)), [])], [(0, 0)]

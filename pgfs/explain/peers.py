@@ -26,7 +26,7 @@ _FREE = 0.1
 Row = dict[str, Any]
 
 
-class Contest:
+class Peers:
     """One split of a table, as numbers and indicator columns. All is learned from the training rows."""
 
     def __init__(
@@ -41,14 +41,14 @@ class Contest:
         classes = pd.factorize(truths, sort=True)[0].astype(np.int32)
         parts = [_encode(str(name), column, classes, training) for name, column in frame.items()]
         self._names, self._costs, self._seed = frame.columns.to_numpy(), costs, seed
-        self._owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+        self._features = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         points = np.hstack(parts)
         points = np.nan_to_num(StandardScaler().fit(points[training]).transform(points))
         self._X, self._y = points[training], classes[training]
         self._test_X, self._test_y = points[held_out], classes[held_out]
         prices = np.array([costs.total([name]) for name in self._names])
         cheapest = prices.min(where=prices > 0, initial=prices.max() or 1.0)
-        self._dearness = np.maximum(prices / cheapest, _FREE)
+        self._relative_prices = np.maximum(prices / cheapest, _FREE)
 
     def results(self) -> list[Row]:
         if len(np.unique(self._y)) < 2:
@@ -57,19 +57,19 @@ class Contest:
         with warnings.catch_warnings(action="ignore"):
             ranked = self._rank()
             rows = [*self._trees("decision tree", [ranked] * len(_DEPTHS))]
-            if np.ptp(self._dearness):  # a plain tree ignores prices
+            if np.ptp(self._relative_prices):  # a plain tree ignores prices
                 rows += self._trees("price-aware tree", [ranked[:size] for size in _SIZES])
             return [*rows, *self._regressions(), *self._boosting(ranked)]
 
     def _rank(self) -> NDArray[np.intp]:
         """The features by importance per price."""
         forest = ExtraTreesClassifier(50, min_samples_leaf=5, max_features=0.3, random_state=self._seed)
-        merits = np.bincount(self._owners, forest.fit(self._X, self._y).feature_importances_)
-        return np.argsort(-merits / self._dearness, kind="stable")
+        importances = np.bincount(self._features, forest.fit(self._X, self._y).feature_importances_)
+        return np.argsort(-importances / self._relative_prices, kind="stable")
 
     def _trees(self, method: str, allowed: list[NDArray[np.intp]]) -> Iterator[Row]:
         for depth, features in zip(_DEPTHS, allowed, strict=True):
-            used = np.flatnonzero(np.isin(self._owners, features))
+            used = np.flatnonzero(np.isin(self._features, features))
             tree = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=3, random_state=self._seed)
             leaves = tree.fit(self._X[:, used], self._y).apply(cases := self._test_X[:, used])
             _, rows, counts = np.unique(leaves, return_index=True, return_counts=True)
@@ -79,11 +79,13 @@ class Contest:
 
     def _regressions(self) -> Iterator[Row]:
         """Dividing a column by its price makes its penalty proportional to that price."""
-        X, test_X = (points / self._dearness[self._owners] for points in (self._X, self._test_X))
+        X, test_X = (points / self._relative_prices[self._features] for points in (self._X, self._test_X))
         indicators = self._y[:, None] == np.unique(self._y)
         empty = 1 / max(np.abs(X.T @ (indicators - indicators.mean(axis=0))).max(), 1e-9)
         # From just under the penalty that leaves the regression empty.
-        for divisor in np.geomspace(1.2, 300 * self._dearness.max() / self._dearness.min(), _PENALTIES):
+        for divisor in np.geomspace(
+            1.2, 300 * self._relative_prices.max() / self._relative_prices.min(), _PENALTIES
+        ):
             model = OneVsRestClassifier(_lasso(divisor * empty, self._seed)).fit(X, self._y)
             used = np.flatnonzero(np.any([part.coef_[0] for part in model.estimators_], axis=0))
             yield self._row(
@@ -96,13 +98,13 @@ class Contest:
     def _boosting(self, ranked: NDArray[np.intp]) -> Iterator[Row]:
         can_validate = len(self._y) >= 200 and np.unique(self._y, return_counts=True)[1].min() >= 10
         for size in sorted({min(size, len(ranked)) for size in _SIZES}):
-            used = np.flatnonzero(np.isin(self._owners, ranked[:size]))
+            used = np.flatnonzero(np.isin(self._features, ranked[:size]))
             model = HistGradientBoostingClassifier(early_stopping=bool(can_validate), random_state=self._seed)
             decisions = model.fit(self._X[:, used], self._y).predict(self._test_X[:, used])
             yield self._row("boosting", f"best {size} for the price", self._spend(used), decisions)
 
     def _spend(self, columns: Any) -> tuple[int, float]:
-        names = self._costs.with_prerequisites(self._names[np.unique(self._owners[columns])])
+        names = self._costs.with_prerequisites(self._names[np.unique(self._features[columns])])
         return len(names), self._costs.total(names)
 
     def _row(self, method: str, setting: str, spend: Iterable[float], decisions: np.ndarray) -> Row:

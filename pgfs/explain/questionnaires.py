@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pgfs._utils.arrays import Floats
+from pgfs._utils.names import as_list
 from pgfs._utils.options import whole_number
 from pgfs._utils.progress import progress_bar
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.session import Known
-from pgfs.explain.study import acquirer_of, as_texts, beliefs_in, class_names, pay_blindly
+from pgfs.explain.case import belief_in
+from pgfs.explain.study import acquirer_of, as_text, class_names, next_price
 from pgfs.io.files import FilePath, write_atomically
 from pgfs.render.questionnaire import embedded_page, questionnaire_page
 from pgfs.render.trail import money, percent
@@ -81,11 +82,11 @@ def questionnaire(
     coverage = max(1.0 - sum(branch.chance for branch in cut), 0.0)
     features = [
         {"name": name, "states": coder.states, "ranges": isinstance(coder, Bins)}
-        for name, coder in zip(acquirer.features, acquirer.problem.coders, strict=True)
+        for name, coder in zip(acquirer.features, map(acquirer.network.coder, acquirer.features), strict=True)
     ]
-    tree = {"classes": class_names(acquirer), "features": features, "nodes": nodes}
-    tree["endings"] = _close(acquirer, nodes, cut)
-    page = Questionnaire(title or f"Deciding {', '.join(acquirer.problem.target.names)}", tree, coverage)
+    tree = {"classes": class_names(acquirer.start().posterior.index), "features": features, "nodes": nodes}
+    tree["endings"] = _close(acquirer, known, nodes, cut)
+    page = Questionnaire(title or f"Deciding {', '.join(as_list(acquirer.target))}", tree, coverage)
     if path is not None:
         page.to_html(path)
     return page
@@ -128,8 +129,8 @@ def _grow(acquirer: Acquirer, known: Known, room: Iterable[int]) -> tuple[list[N
             node["summary"] = result.summary()
         else:
             states, joint = acquirer.network.states(feature), session.belief.joint(feature).T
-            node["ask"] = acquirer.problem.features.exact[feature]
-            node["price"] = money(pay_blindly(session))
+            node["ask"] = acquirer.features.index(feature)
+            node["price"] = money(next_price(session))
             node["next"] = [_IMPOSSIBLE] * (len(states) + 1)
             here = len(nodes)
             for at, odds in enumerate((joint.sum(axis=1) / joint.sum()).tolist()):
@@ -142,16 +143,18 @@ def _grow(acquirer: Acquirer, known: Known, room: Iterable[int]) -> tuple[list[N
     return nodes, waiting
 
 
-def _close(acquirer: Acquirer, nodes: list[Node], cut: list[_Branch]) -> list[Node]:
+def _close(acquirer: Acquirer, known: Known, nodes: list[Node], cut: list[_Branch]) -> list[Node]:
     """Lead each answer that got no node to an ending, which says what the network favours there."""
     if not cut:
         return []
-    target, posteriors = acquirer.problem.target, np.array([branch.joint for branch in cut])
-    posteriors *= len(target.groups) / posteriors.sum(axis=1, keepdims=True)
-    states = target.best_states(acquirer.rules.rewards, posteriors)
-    decisions = target.decisions(states, pd.RangeIndex(len(cut)))
-    beliefs = beliefs_in(target, decisions, target.marginals(posteriors)).min(axis=1)
-    pairs = zip(as_texts(decisions), (100 * beliefs).round().clip(1, 99).tolist(), strict=True)
+    pairs = []
+    for branch in cut:
+        session = acquirer.start(known)
+        for answer in branch.answers:
+            session.observe(str(session.next()), answer)
+        result = session.result()
+        belief = belief_in(result.posterior, result.decision)
+        pairs.append((as_text(result.decision), min(max(round(100 * belief), 1), 99)))
     endings: dict[tuple[str, float], int] = {}
     for branch, pair in zip(cut, pairs, strict=True):
         nodes[branch.parent]["next"][branch.slot] = len(nodes) + endings.setdefault(pair, len(endings))

@@ -5,7 +5,7 @@ from typing import Any
 from pgfs._utils.seeds import Seed
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.explainer import Explainer
-from pgfs.explain.study import Study, rulings
+from pgfs.explain.study import Study, endings
 from pgfs.io.files import FilePath
 from pgfs.render.page import Block, Facts, Page, Table
 from pgfs.render.trail import money
@@ -61,7 +61,7 @@ def report(
     sections |= _examples(explainer)
     sections["The network"] = [explainer.network().picture()]
     page = Page(
-        f"How {', '.join(study.target.names)} is decided",
+        f"How {', '.join(study.targets)} is decided",
         [Facts(tiles, tiles=True), *_opening(study)],
         sections,
     )
@@ -115,10 +115,10 @@ def _examples(explainer: Explainer) -> dict[str, list[Block]]:
     study, sections = explainer.study, {}
     cases = study.acquirer.network.sample(200, study.seed)
     batch = study.model.acquire_many(cases)
-    groups = sorted(batch.costs.groupby(rulings(batch)), key=lambda group: -len(group[1]))
-    for ruling, bills in groups[:_EXAMPLES]:
+    groups = sorted(batch.costs.groupby(endings(batch)), key=lambda group: -len(group[1]))
+    for ending, bills in groups[:_EXAMPLES]:
         result = study.model.acquire(cases.loc[bills.sort_values(kind="stable").index[len(bills) // 2]])
-        sections[f"A made-up case: {ruling}"] = [
+        sections[f"A made-up case: {ending}"] = [
             *_both(explainer.path(result)),
             explainer.factors(result).picture(),
             explainer.passed_over(result).picture(),

@@ -8,15 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Codes, Floats
-from pgfs._utils.names import Names, listing
+from pgfs._utils.names import Names, as_list, listing
 from pgfs._utils.seeds import Seed, as_generator
 from pgfs.acquisition.acquirer import Acquirer
-from pgfs.acquisition.core.target import Target
-from pgfs.acquisition.metrics import mean_features
 from pgfs.acquisition.results import Batch
 from pgfs.acquisition.session import Session
 from pgfs.errors import Hint, InputError
-from pgfs.tables.coders import MISSING
+from pgfs.tables.coders import MISSING, Categories, Coder
 from pgfs.tables.frames import as_frame, has_names
 
 SAMPLED_CASES = 5000
@@ -32,11 +30,13 @@ def acquirer_of(model: Any) -> Acquirer:
     return acquirer
 
 
-def pay_blindly(session: Session) -> float:
-    """Pay for the suggested feature without a value, to learn its price with any fee or panel."""
+def next_price(session: Session) -> float:
+    """What the suggested feature would add to the bill, with any fee or panel."""
     spent = session.cost
     session.observe(str(session.next()), None)
-    return session.cost - spent
+    price = session.cost - spent
+    session.undo()
+    return price
 
 
 def as_text(decision: Any) -> str:
@@ -46,10 +46,9 @@ def as_text(decision: Any) -> str:
     return str(decision)
 
 
-def class_names(acquirer: Acquirer) -> list[str]:
-    """The entries of a posterior."""
-    target = acquirer.problem.target
-    return [as_text(dict([label])) if target.is_list else str(label) for label in target.index]
+def class_names(classes: pd.Index) -> list[str]:
+    """The entries of a posterior, as text."""
+    return [as_text(dict([label]) if isinstance(classes, pd.MultiIndex) else label) for label in classes]
 
 
 def as_texts(decisions: pd.Series | pd.DataFrame) -> NDArray[np.object_]:
@@ -58,14 +57,18 @@ def as_texts(decisions: pd.Series | pd.DataFrame) -> NDArray[np.object_]:
     return decisions.astype(str).to_numpy(object)
 
 
-def beliefs_in(target: Target, decisions: pd.Series | pd.DataFrame, posteriors: Floats) -> Floats:
+def beliefs_in(batch: Batch) -> Floats:
     """By case and target, the belief in what was decided."""
-    columns = zip(target.coders, pd.DataFrame(decisions).items(), strict=True)
-    states = np.column_stack([coder.code_column(column) for coder, (_, column) in columns])
-    return np.take_along_axis(posteriors, states + np.cumsum([0, *target.sizes[:-1]]), axis=1)
+    decisions, posteriors, beliefs = batch.decisions, batch.posteriors, []
+    for name, decided in pd.DataFrame(decisions).items():
+        own = posteriors[name] if isinstance(decisions, pd.DataFrame) else posteriors
+        positions, labels = pd.factorize(decided)
+        columns = own.columns.astype(str).get_indexer(labels.astype(str))[positions]
+        beliefs.append(own.to_numpy()[np.arange(len(own)), columns])
+    return np.column_stack(beliefs)
 
 
-def rulings(batch: Batch) -> NDArray[np.object_]:
+def endings(batch: Batch) -> NDArray[np.object_]:
     """What became of each case: its decision, or that it went to a person."""
     decisions = as_texts(batch.decisions)
     if (deferred := getattr(batch, "deferred", None)) is not None and deferred.any():
@@ -79,7 +82,7 @@ def deciders(batch: Batch) -> pd.Series:
 
 def scores(batch: Batch, truths: NDArray[np.object_] | None) -> dict[str, float]:
     """Spend and, given the truth, accuracy. With several targets, a case is right only if all are."""
-    spend = {"mean_features": mean_features(batch), "mean_cost": batch.costs.mean()}
+    spend = {"mean_features": batch.acquired.sum(axis=1).mean(), "mean_cost": batch.costs.mean()}
     return spend if truths is None else spend | {"accuracy": (as_texts(batch.decisions) == truths).mean()}
 
 
@@ -89,7 +92,7 @@ class Study:
     def __init__(self, model: Any, X: Any, y: Any, random_state: Seed) -> None:
         self.model, self.acquirer = model, acquirer_of(model)
         self.is_learned, self.is_sampled = self.acquirer is not model, X is None
-        self.target = self.acquirer.problem.target
+        self.targets: list[str] = as_list(self.acquirer.target)
         self.seed = int(as_generator(random_state).integers(2**31))
         if X is None and y is not None:
             raise InputError("y was given without X.")
@@ -97,7 +100,7 @@ class Study:
         if not len(frame):
             raise InputError("There are no cases to examine: the table has no rows.")
         self.columns = Names(frame.columns, "column")
-        own = [self.columns.find(name) for name in self.target.names]
+        own = [self.columns.find(name) for name in self.targets]
         if y is None and None not in own:
             y = frame.iloc[:, own]  # type: ignore[index]
         self.frame, self._labels = frame, y
@@ -107,8 +110,8 @@ class Study:
         return self.model.acquire_many(self.frame)
 
     @cached_property
-    def rulings(self) -> NDArray[np.object_]:
-        return rulings(self.batch)
+    def endings(self) -> NDArray[np.object_]:
+        return endings(self.batch)
 
     @cached_property
     def bought(self) -> pd.DataFrame:
@@ -118,8 +121,8 @@ class Study:
     @cached_property
     def codes(self) -> Codes:
         """By case and buyable feature, the state, whether it was bought or not."""
-        coders = zip(self.acquirer.features, self.acquirer.problem.coders, strict=True)
-        return np.column_stack([coder.code_column(self.column(name)) for name, coder in coders])
+        coder, features = self.acquirer.network.coder, self.acquirer.features
+        return np.column_stack([coder(name).code_column(self.column(name)) for name in features])
 
     @property
     def is_labelled(self) -> bool:
@@ -130,21 +133,20 @@ class Study:
         """The truth, in the form of the model's decisions."""
         if self._labels is None:
             raise InputError(
-                f"This needs the true labels, {listing(self.target.names)}.",
+                f"This needs the true labels, {listing(self.targets)}.",
                 Hint("Give y, or a column of that name.", command="Give a TABLE with that column."),
             )
         given = self._labels
-        if isinstance(given, pd.DataFrame) and len(self.target.names) > 1 and has_names(given):
-            given = given.iloc[
-                :, [Names(given.columns, "column of y").index(name) for name in self.target.names]
-            ]
+        if isinstance(given, pd.DataFrame) and len(self.targets) > 1 and has_names(given):
+            given = given.iloc[:, [Names(given.columns, "column of y").index(name) for name in self.targets]]
         cells = np.asarray(given, object)
-        if cells.shape[:1] != (len(self.frame),) or cells.size != len(self.frame) * len(self.target.names):
+        if cells.shape[:1] != (len(self.frame),) or cells.size != len(self.frame) * len(self.targets):
             raise InputError(
                 f"y must have a label for each of the {len(self.frame)} cases and each target, but has the "
                 f"shape {cells.shape}."
             )
-        columns = zip(self.target.coders, cells.reshape(len(cells), -1).T, strict=True)
+        coders = [*map(self._target_coder, self.targets)]
+        columns = zip(coders, cells.reshape(len(cells), -1).T, strict=True)
         states = np.column_stack(
             [coder.code_column(pd.Series(own, self.frame.index)) for coder, own in columns]
         )
@@ -153,11 +155,11 @@ class Study:
         labels = pd.DataFrame(
             {
                 name: pd.Index(coder.labels).take(own)
-                for name, coder, own in zip(self.target.names, self.target.coders, states.T, strict=True)
+                for name, coder, own in zip(self.targets, coders, states.T, strict=True)
             },
             self.frame.index,
         )
-        return labels if self.target.is_list else labels.iloc[:, 0]
+        return labels.iloc[:, 0] if isinstance(self.acquirer.target, str) else labels
 
     @cached_property
     def truths(self) -> NDArray[np.object_]:
@@ -183,6 +185,13 @@ class Study:
         grouped = pd.DataFrame(values).groupby(np.asarray(groups))
         counts = pd.DataFrame({"cases": grouped.size(), "share": grouped.size() / len(self.frame)})
         return counts.join(grouped.mean()).rename_axis(name)
+
+    def _target_coder(self, name: str) -> Coder:
+        if not self.is_learned:
+            return self.acquirer.network.coder(name)
+        classes = self.batch.posteriors
+        labels = (classes if isinstance(self.acquirer.target, str) else classes[name]).columns
+        return Categories(name, labels.tolist(), learned=True)
 
     def _named(self, X: Any) -> pd.DataFrame:
         frame, names = as_frame(X), getattr(self.model, "feature_names_in_", None)

@@ -1,13 +1,24 @@
-"""What every plot shares: colours that survive colour blindness, and names shown as they are."""
+"""What every plot shares: colours that survive colour blindness, axes, keys, and names shown as they are."""
 
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Callable, Iterable
+from io import BytesIO
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pgfs.errors import FormatError
+from pgfs.io.files import FilePath, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 INK, MUTED, FAINT = "#1f2933", "#6b7785", "#e4e8ec"
@@ -75,3 +86,93 @@ def tidy(ax: Axes, grid: Any = "x") -> None:
     ax.tick_params(length=0, labelsize=9, labelcolor=INK, which="both")
     ax.grid(axis=grid, color=FAINT)
     ax.set_axisbelow(True)
+
+
+WIDTH = 7.5
+MOST_ROWS = 30
+SERIES = [(BLUE, "o"), (AMBER, "s"), (GREEN, "^"), (RED, "D"), (MUTED, "v"), (INK, "x")]
+"""A colour and a marker for each line of a plot."""
+_MOST_COLUMNS = 26
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def save_picture(draw: Callable[[Axes], object], path: FilePath) -> None:
+    """Write a plot at its own size, in the format of the path's suffix."""
+    if (suffix := Path(path).suffix.lower()) not in PICTURES:
+        raise FormatError(f"{path}: A picture's name must end in {', '.join(PICTURES)}.")
+    figure, picture = new_figure(), BytesIO()
+    draw(figure.subplots())
+    figure.savefig(picture, format=suffix[1:], dpi=110)
+    write_atomically(path, [picture.getvalue()])
+
+
+def row_axes(ax: Axes | None, names: Iterable[object], total: int = 0) -> Axes:
+    """Axes with a named row for each name, from the top down. `total` says how many there were to show."""
+    labels = [shorten(name, 44) for name in names]
+    ax = axes(ax, WIDTH, 0.9 + 0.3 * max(len(labels), 1))
+    ax.set_yticks(range(len(labels)), labels, **LITERAL)
+    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    if total > len(labels):
+        note(ax, f"{len(labels)} of {total:,} shown")
+    if not labels:
+        note(ax, "nothing to show")
+    return ax
+
+
+def note(ax: Axes, text: str) -> None:
+    ax.set_title(text, loc="right", fontsize=8, color=MUTED)
+
+
+def beside_rows(ax: Axes, texts: Iterable[str]) -> None:
+    """A remark to the right of each row."""
+    for row, text in enumerate(texts):
+        place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        ax.annotate(
+            shorten(text, 44), (1, row), (6, 0), va="center", fontsize=8.5, color=INK, **place, **LITERAL
+        )
+
+
+def label(ax: Axes, x: str = "", y: str = "") -> None:
+    ax.set_xlabel(shorten(x, 80), fontsize=9, color=INK, **LITERAL)
+    ax.set_ylabel(y, fontsize=9, color=INK, **LITERAL)
+
+
+def in_percent(axis: Any) -> None:
+    from matplotlib.ticker import PercentFormatter
+
+    axis.set_major_formatter(PercentFormatter(1))
+
+
+def legend(ax: Axes, handles: list[Any], names: Iterable[object]) -> None:
+    """A key to the right of the plot."""
+    labels = [shorten(name, 30) for name in names]
+    key = ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+    for text in key.get_texts():
+        text.set(**LITERAL)
+
+
+def share_grid(shares: pd.DataFrame, ax: Axes | None) -> Axes:
+    """A table of probabilities, each cell shaded by its value."""
+    shown = shares.iloc[:MOST_ROWS, :_MOST_COLUMNS]
+    names = [shorten(name, 26) for name in shown.columns]
+    is_crowded = len(names) * (max(map(len, names), default=0) + 2) > 60
+    ax = row_axes(ax, shown.index)
+    axes(ax, min(3.2 + 1.1 * len(names), WIDTH + 2), 0.6 + 0.3 * max(len(shown), 1) + 1.0 * is_crowded)
+    if shown.size:
+        ax.imshow(shown, cmap="Blues", vmin=0, vmax=1.25, aspect="auto", interpolation="none")
+    if shown.shape != shares.shape:
+        note(
+            ax, f"{len(shown)} of {len(shares):,} rows and {len(names)} of {shares.shape[1]:,} columns shown"
+        )
+    for (row, column), share in np.ndenumerate(shown.to_numpy(float)):
+        if not np.isnan(share):
+            text = "<1" if 0 < share < 0.005 else f"{100 * share:.0f}"
+            text, size = (text, 7) if len(names) > 12 else (f"{text}%", 9)
+            ax.text(
+                column, row, text, ha="center", va="center", size=size, color="white" if share > 0.7 else INK
+            )
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(range(len(names)), names, **slant, **LITERAL)
+    ax.tick_params(length=0, labelsize=9, labelcolor=INK)
+    ax.spines[:].set_visible(False)
+    return ax

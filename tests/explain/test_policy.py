@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 import pgfs
-from pgfs.explain.peers import Contest
+from pgfs.explain.peers import Peers
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +126,7 @@ def test_the_frontier_spans_the_spend_beside_its_peers(explainer):
 def test_a_tree_pays_for_each_cases_own_path():
     frame = pd.DataFrame({"cheap": [0.0, 0, 1, 1] * 20, "dear": [0.0, 1, 0, 1] * 20})
     truths, rows = np.array(["a", "a", "b", "c"] * 20, object), np.arange(80)
-    scores = Contest(frame, truths, pgfs.Costs({"cheap": 1, "dear": 10}), rows[:40], rows[40:], 0).results()
+    scores = Peers(frame, truths, pgfs.Costs({"cheap": 1, "dear": 10}), rows[:40], rows[40:], 0).results()
     tree = pd.DataFrame(scores).set_index(["method", "setting"]).loc["decision tree", "depth 2"]
     assert tree.to_dict() == {"mean_features": 1.5, "mean_cost": 6, "accuracy": 1}
 

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgfs._utils.names import Names
+from pgfs._utils.options import whole_number
 from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study, class_names, deciders
-from pgfs.render import policy_plots
+from pgfs.render import plots
 from pgfs.tables.bins import Bins
 from pgfs.tables.counts import count
 
@@ -24,18 +26,18 @@ def sparsity(study: Study) -> Analysis:
         "Features bought per case",
         f"A case buys {counts.mean():.2f} of the {study.bought.shape[1]} features on average.",
         study.by_group(counts, "features"),
-        policy_plots.plot_sparsity,
+        plots.plot_sparsity,
     )
 
 
 def importance(study: Study) -> Analysis:
-    counts = study.bought.groupby(study.rulings).sum().T.rename_axis(index="feature", columns="decision")
-    cases = pd.Series(study.rulings).value_counts()
+    counts = study.bought.groupby(study.endings).sum().T.rename_axis(index="feature", columns="decision")
+    cases = pd.Series(study.endings).value_counts()
     return Analysis(
         "How often each feature is bought for each decision",
         "Of the cases that ended in each decision, the share that bought the feature.",
         counts.iloc[np.argsort(-counts.sum(axis=1).to_numpy(), kind="stable")][cases.index],
-        partial(policy_plots.plot_importance, cases=cases),
+        partial(plots.plot_importance, cases=cases),
     )
 
 
@@ -44,7 +46,7 @@ def decider_shares(study: Study) -> Analysis:
         "Who decided",
         "The share of cases that each classifier, pool of classifiers or person decided.",
         study.by_group(deciders(study.batch), "decider").sort_values("cases", ascending=False),
-        policy_plots.plot_deciders,
+        plots.plot_deciders,
     )
 
 
@@ -64,7 +66,7 @@ def gini_reduction(study: Study) -> Analysis:
         "A feature's reduction is the Gini impurity of the labels that splitting on it alone removes. "
         "Each case counts with the mean over the features that it bought.",
         frame,
-        partial(policy_plots.plot_gini, average=reductions.mean()),
+        partial(plots.plot_gini, average=reductions.mean()),
     )
 
 
@@ -78,17 +80,17 @@ def _gini_reduction(codes: np.ndarray, classes: np.ndarray, n_classes: int) -> f
 
 
 def partial_dependence(study: Study, feature: str, values: Any) -> Analysis:
-    feature = study.acquirer.problem.features.name(feature)
+    feature = Names(study.acquirer.features, "feature that can be bought").name(feature)
     column = str(study.column(feature).name)
     cases = study.frame.sample(min(len(study.frame), _DEPENDENCE_ROWS), random_state=study.seed)
     values = _usual_values(study, feature) if values is None else list(values)
     rows = [_mean_outcome(study, cases.assign(**{column: value})) for value in values]
-    chances = [f"P({name})" for name in class_names(study.acquirer)]
+    chances = [f"P({name})" for name in class_names(study.batch.posteriors.columns)]
     return Analysis(
         f"Partial dependence on {feature}",
         f"The mean final belief when {feature} is set to one value in every case, and acquisition is rerun.",
         pd.DataFrame(rows, pd.Index(values, name=feature), [*chances, "mean_cost", "cases"]),
-        policy_plots.plot_dependence,
+        plots.plot_dependence,
     )
 
 
@@ -111,5 +113,35 @@ def _mean_outcome(study: Study, cases: pd.DataFrame) -> list[float]:
             with suppress(ImpossibleEvidenceError):
                 result = study.model.acquire(case)
                 outcomes.append([*result.posterior, result.cost])
-    means = np.mean(outcomes, axis=0) if outcomes else np.full(len(study.target.index) + 1, np.nan)
+    means = np.mean(outcomes, axis=0) if outcomes else np.full(study.batch.posteriors.shape[1] + 1, np.nan)
     return [*means, len(outcomes)]
+
+
+def neighbourhood(study: Study, max_variables: int) -> Analysis:
+    whole_number(max_variables, "max_variables")
+    network, costs, bought = study.acquirer.network, study.acquirer.costs, study.bought.mean()
+    nearest = list(study.targets)
+    found = set(nearest)
+    for name in nearest:  # it grows as it is walked
+        beside = {*network.parents(name), *network.children(name)} - found
+        nearest += sorted(beside, key=lambda other: (-bought.get(other, 0), other))
+        found |= beside
+    shown = [*nearest, *(name for name in network.variables if name not in found)][:max_variables]
+    rows = [
+        {
+            "role": "target" if name in study.targets else "feature" if name in bought else "other",
+            "parents": network.parents(name),
+            "states": len(network.states(name)),
+            "price": costs.total([name]) if name in bought else float("nan"),
+            "bought": bought.get(name, float("nan")),
+        }
+        for name in shown
+    ]
+    part = f" These are the {len(shown)} of {len(network.variables):,} variables nearest the target."
+    return Analysis(
+        "The network",
+        "The target is green. What can be bought is blue, with its price as a first purchase and the share "
+        f"of cases that buy it.{part if len(shown) < len(network.variables) else ''}",
+        pd.DataFrame(rows, pd.Index(shown, name="variable")),
+        plots.plot_policy_network,
+    )

@@ -1,0 +1,288 @@
+"""The commands that make and examine a model: fit, evaluate and explain."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import pgfs
+from pgfs.cli.options import (
+    INPUT,
+    OUTPUT,
+    Command,
+    decision_options,
+    drop_option,
+    format_option,
+    jobs_option,
+    output_options,
+    seed_option,
+    table_options,
+)
+from pgfs.cli.terminal import say
+
+
+@click.command(cls=Command)
+@click.argument("table", type=INPUT)
+@click.option("-o", "--output", type=OUTPUT, required=True, help="Where to save the model.")
+@decision_options
+@click.option(
+    "--feature", "features", multiple=True, metavar="NAME", help="Use only these columns. Repeat for each."
+)
+@drop_option
+@click.option(
+    "--prevalence", multiple=True, metavar="CLASS=SHARE", help="A class's share where the model will be used."
+)
+@click.option("--max-features", type=int, metavar="N", help="Screen a wider table down to this many columns.")
+@click.option("--aim", type=click.Choice(["all", "most"]), help="How many of several targets to get right.")
+@seed_option
+@jobs_option
+@format_option
+@table_options
+def fit(
+    table: Path,
+    output: Path,
+    target: tuple[str, ...],
+    features: tuple[str, ...],
+    drop: tuple[str, ...],
+    prevalence: tuple[str, ...],
+    format: str | None,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Learn from a table which values to buy, and save the model.
+
+    The target is by default the last column. It prints each feature's price and the share of the table's
+    rows that would buy it, and the classes with their rows.
+
+    \b
+    Example:
+      pgfs fit heart.csv --target disease --costs prices.csv --mean-budget 60 --output heart.pgfs
+    """
+    import pandas as pd
+
+    from pgfs._utils.names import listing
+    from pgfs.cli.inputs import dense, open_table, split_target, without_unpriced_ids
+    from pgfs.cli.models import amounts, decision_settings, is_network_file, say_usual_error_cost
+    from pgfs.cli.outputs import emit
+
+    if is_network_file(output):
+        raise click.UsageError(f"{output} is named like a network file. End a model's name in .pgfs.")
+    settings = decision_settings(**options)
+    X, y = split_target(dense(open_table(table, reading, drop=drop)), target)
+    if not features:
+        X = without_unpriced_ids(X, settings.get("costs"))
+    model = pgfs.AcquisitionClassifier(
+        features=list(features) or None, prevalence=amounts(prevalence, "--prevalence") or None, **settings
+    )
+    model.fit(X, y).save(output)
+    batch, kept = model.acquire_many(X), pd.Index(model.features_, name="feature")
+    prices = [model.acquirer_.costs.total([name]) for name in kept]
+    shares = pd.DataFrame({"price": prices, "bought": batch.acquired[kept].mean().to_numpy()}, kept)
+    emit(shares.sort_values("bought", ascending=False, kind="stable"), format or "table", None)
+    for name, labels in pd.DataFrame(y).items():
+        counts = ", ".join(f"{label!r} ({rows:,})" for label, rows in labels.value_counts().items())
+        say(f"The classes of {name!r}, with their rows: {counts}.", err=True)
+    if model.error_cost is None and model.acquirer_.error_cost is not None:
+        say_usual_error_cost(model)
+    say(
+        f"Saved {output}. It decides {listing(pd.DataFrame(y).columns)}, and its mean bill on these "
+        f"{len(X):,} rows is {batch.costs.mean():.4g}. "
+        "For its accuracy, run pgfs evaluate on new rows, or on these with --folds 5.",
+        err=True,
+    )
+
+
+@click.command(cls=Command)
+@click.argument("model", type=INPUT)
+@click.argument("table", type=INPUT, required=False)
+@decision_options
+@click.option(
+    "--folds", type=click.IntRange(2), metavar="N", help="Refit without each fold of TABLE, and score on it."
+)
+@click.option("--frontier", is_flag=True, help="Score a saved model over a range of mean budgets.")
+@seed_option
+@jobs_option
+@output_options
+@table_options
+def evaluate(
+    model: Path,
+    table: Path | None,
+    folds: int | None,
+    frontier: bool,
+    random_state: int,
+    n_jobs: int | None,
+    output: Path | None,
+    format: str | None,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Measure accuracy and spend on labelled rows.
+
+    MODEL is a network file, which needs --target, or a saved model. TABLE has the target's column, and
+    should be new to the model; if it is not, use --folds. A network needs none: it can draw its own cases.
+
+    \b
+    Example:
+      pgfs evaluate heart.pgfs new_patients.csv
+      pgfs evaluate heart.pgfs heart.csv --folds 5
+      pgfs evaluate asia.bif --target lung --error-cost 500
+    """
+    import pandas as pd
+
+    from pgfs.cli.inputs import dense, open_table
+    from pgfs.cli.models import is_network_file, open_model, say_usual_error_cost
+    from pgfs.cli.outputs import choose_format, emit
+    from pgfs.explain.study import Study
+    from pgfs.render.page import show
+
+    format = choose_format(format, output)
+    if table is None and not is_network_file(model):
+        raise click.UsageError("A saved model needs a TABLE of labelled rows to be evaluated on.")
+    if frontier and (folds or is_network_file(model)):
+        raise click.UsageError(
+            "--frontier takes a saved model and no --folds. See pgfs explain --view frontier."
+        )
+    opened = open_model(model, **options)
+    cases = None if table is None else dense(open_table(table, reading, opened))
+    study = Study(opened, cases, None, random_state)
+    labels = study.labels
+    if frontier:
+        scores = opened.frontier(cases, labels)
+    elif folds:
+        scores = _by_fold(study, folds, n_jobs)
+    elif format == "table":
+        scores = study.summary().map(show).rename_axis("measure").to_frame("value")
+    else:
+        scores = pd.DataFrame([study.summary().to_dict()])
+    emit(scores, format, output)
+    if frontier and opened.error_cost is None:
+        say_usual_error_cost(opened)
+
+
+def _by_fold(study: Any, folds: int, n_jobs: int | None) -> Any:
+    """Spend, accuracy and each class's recall on the held-out rows, and then their mean and spread."""
+    import pandas as pd
+
+    from pgfs.explain.held_out import refit_on_folds
+    from pgfs.explain.study import as_texts, scores
+
+    rows = {}
+    for fold, (model, _, held_out) in enumerate(refit_on_folds(study, folds, n_jobs, progress=True), start=1):
+        batch, truths = model.acquire_many(study.frame.iloc[held_out]), study.truths[held_out]
+        recalls = pd.Series(as_texts(batch.decisions) == truths).groupby(truths).mean()
+        rows[str(fold)] = scores(batch, truths) | {f"recall_{name}": own for name, own in recalls.items()}
+    frame = pd.DataFrame(rows.values(), list(rows))
+    return pd.concat([frame, frame.agg(["mean", "std"])]).rename_axis("fold")
+
+
+_POLICY_VIEWS = [
+    "flowchart",
+    "sparsity",
+    "importance",
+    "partial-dependence",
+    "deciders",
+    "gini-reduction",
+    "sparsity-stability",
+    "accuracy-stability",
+    "frontier",
+    "network",
+]
+_CASE_VIEWS = ["path", "factors", "passed-over", "counterfactuals"]
+
+
+@click.command(cls=Command)
+@click.argument("model", type=INPUT)
+@click.argument("table", type=INPUT, required=False)
+@decision_options
+@click.option(
+    "--view",
+    type=click.Choice(_POLICY_VIEWS + _CASE_VIEWS),
+    metavar="NAME",
+    help=f"One of {', '.join(_POLICY_VIEWS)}; or with --row, {', '.join(_CASE_VIEWS)}.",
+)
+@click.option("--feature", metavar="NAME", help="The feature of partial-dependence.")
+@click.option("--row", type=int, metavar="N", help="Explain one row of TABLE, as a spreadsheet numbers it.")
+@click.option("--questionnaire", type=OUTPUT, help="Write the policy as a page that asks its questions.")
+@seed_option
+@jobs_option
+@output_options
+@table_options
+def explain(
+    model: Path,
+    table: Path | None,
+    view: str | None,
+    feature: str | None,
+    row: int | None,
+    questionnaire: Path | None,
+    random_state: int,
+    n_jobs: int | None,
+    output: Path | None,
+    format: str | None,
+    reading: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Show what a policy buys and why, or why one case went as it did.
+
+    MODEL is a network file, which needs --target, or a saved model. Without a TABLE, cases are drawn from the
+    model's network. By default it prints the flowchart. An --output that ends in .html gets the whole
+    report, and one that ends in .png, .svg or .pdf gets the view's plot.
+
+    \b
+    Example:
+      pgfs explain heart.pgfs heart.csv --output report.html
+      pgfs explain heart.pgfs heart.csv --row 12
+      pgfs explain asia.bif --target lung --questionnaire lung.html
+    """
+    from pgfs.cli.inputs import dense, open_table
+    from pgfs.cli.models import open_model
+
+    _check_view(view, feature, row, table)
+    opened = open_model(model, **options)
+    cases = None if table is None else dense(open_table(table, reading, opened))
+    if questionnaire is not None:
+        say(f"Wrote {questionnaire}: {pgfs.questionnaire(opened, questionnaire)}", err=True)
+        if not (view or row or output):
+            return
+    if output is not None and output.suffix.lower() == ".html" and view is None and row is None:
+        pgfs.report(opened, cases, path=output, n_jobs=n_jobs, random_state=random_state)
+        say(f"Wrote {output}.", err=True)
+        return
+    explainer = pgfs.Explainer(opened, cases, n_jobs=n_jobs, random_state=random_state)
+    subject: list[Any] = [] if feature is None else [feature]
+    if row is not None and cases is not None:
+        if row not in cases.index:
+            raise click.UsageError(
+                f"Row {row} is no case. They run from row {cases.index[0]} to {cases.index[-1]}."
+            )
+        subject = [cases.loc[[row]].to_dict("records")[0]]
+    views = [view] if view else ["flowchart"] if row is None else _CASE_VIEWS
+    _write([getattr(explainer, name.replace("-", "_"))(*subject) for name in views], format, output)
+
+
+def _check_view(view: str | None, feature: str | None, row: int | None, table: Path | None) -> None:
+    if (view == "partial-dependence") != (feature is not None):
+        raise click.UsageError("--view partial-dependence and --feature go together.")
+    if view is not None and (view in _CASE_VIEWS) != (row is not None):
+        raise click.UsageError(f"--row goes with these views and no others: {', '.join(_CASE_VIEWS)}.")
+    if row is not None and table is None:
+        raise click.UsageError("--row needs a TABLE.")
+
+
+def _write(analyses: list["pgfs.Analysis"], format: str | None, output: Path | None) -> None:
+    """A page or the terminal gets every analysis; a picture, CSV or JSON holds just the first."""
+    from pgfs.cli.outputs import choose_format, emit, emit_text
+    from pgfs.render.page import Block, Page
+    from pgfs.render.style import PICTURES
+
+    suffix = "" if output is None else output.suffix.lower()
+    if output is not None and suffix in PICTURES:
+        analyses[0].save(output)
+    elif suffix == ".html":
+        sections: dict[str, list[Block]] = {
+            analysis.title: [analysis.picture(), analysis.table()] for analysis in analyses
+        }
+        Page(analyses[0].title, sections=sections).to_html(output)
+    elif (format := choose_format(format, output)) == "table":
+        emit_text(["\n\n".join(map(str, analyses)), "\n"], output)
+    else:
+        emit(analyses[0].frame, format, output)
