@@ -1,4 +1,4 @@
-"""The types of the arrays that many modules pass."""
+"""The types of the arrays that many modules pass, and two helpers."""
 
 from typing import Any
 
@@ -21,3 +21,8 @@ def read_only(values: NDArray[Any]) -> NDArray[Any]:
     view = values.view()
     view.flags.writeable = False
     return view
+
+
+def ratio(top: Floats, bottom: Floats | float) -> Floats:
+    """The quotient, and 0 where the divisor is not positive."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)

@@ -1,6 +1,7 @@
 """Matching what a person typed to the names and states that a model knows."""
 
 import difflib
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal, InvalidOperation
@@ -30,9 +31,18 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(shown[:_LISTED]) + rest
 
 
+def composed(text: str) -> str:
+    """Text in Unicode's composed form. Some systems write an accent as a character of its own."""
+    return unicodedata.normalize("NFC", text)
+
+
+def _folded(name: object) -> str:
+    return composed(composed(str(name)).casefold())
+
+
 def spelling(name: object) -> Hashable:
     """What the spellings of one name share: `True` and `" true"`, or `1`, `1.0` and `"1"`."""
-    text = str(name).strip().casefold()
+    text = _folded(name).strip()
     try:
         number = Decimal(text)
     except InvalidOperation:
@@ -48,7 +58,7 @@ def case_twins(names: Sequence[str]) -> list[str]:
 
 
 class Names:
-    """An ordered set of names that forgives case, outer spaces and the type of a number.
+    """An ordered set of names that forgives case, outer spaces, Unicode form and the type of a number.
 
     >>> Names(["Age", "True", "1"]).find(" age"), Names(["True", "False"]).find(True)
     (0, 0)
@@ -68,8 +78,11 @@ class Names:
 
     def matches(self, name: object) -> Sequence[int]:
         """The positions of the names that `name` could mean."""
-        exact = self.exact.get(str(name))
-        return self._loose.get(spelling(name), ()) if exact is None else (exact,)
+        if (exact := self.exact.get(str(name))) is not None:
+            return (exact,)
+        if len(found := self._loose.get(spelling(name), ())) < 2:
+            return found
+        return [at for at in found if composed(self.names[at]) == composed(str(name))] or found
 
     def find(self, name: object) -> int | None:
         """The position of the one name that matches, or None. Several matches are an error."""
@@ -95,6 +108,6 @@ class Names:
 
 def closest(name: object, names: Iterable[str]) -> str | None:
     """The name that `name` looks like a misspelling of, if any."""
-    folded = {known.casefold(): known for known in names}
-    close = difflib.get_close_matches(str(name).strip().casefold(), folded, n=1, cutoff=0.75)
+    folded = {_folded(known): known for known in names}
+    close = difflib.get_close_matches(_folded(name).strip(), folded, n=1, cutoff=0.75)
     return folded[close[0]] if close else None

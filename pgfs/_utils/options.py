@@ -1,12 +1,16 @@
-"""Checks on the options that users pass."""
+"""Checks on the options that users pass, `random_state` among them."""
 
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from pgfs._utils.names import closest
 from pgfs.errors import InputError
+
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 def one_of(value: Any, allowed: Collection[Any], what: str) -> Any:
@@ -37,3 +41,22 @@ def workers(n_jobs: Any) -> int | None:
     if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, -1 for every core, or None, not {n_jobs!r}.")
     return None if n_jobs is None else int(n_jobs)
+
+
+def as_generator(random_state: Seed) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):  # as scikit-learn passes it
+        random_state = int(random_state.randint(2**31 - 1))
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state must be a whole number, zero or more, a generator or None, not {random_state!r}."
+        ) from None
+
+
+def as_seed(random_state: Seed) -> int:
+    """A number that seeds anything, scikit-learn's splitters included. One that already does is kept."""
+    generator = as_generator(random_state)
+    if isinstance(random_state, Integral) and int(random_state) < 2**32:
+        return int(random_state)
+    return int(generator.integers(2**32))

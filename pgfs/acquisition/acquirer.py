@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from pgfs._utils.options import one_of, workers
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed, one_of, workers
 from pgfs.acquisition.batches import code_features, run_batch
 from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.core.error_costs import ErrorCost, is_one_number

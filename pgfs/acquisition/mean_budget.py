@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgfs._utils.arrays import Codes, Floats
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed
 from pgfs.acquisition.batches import run_batch
 from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.core.loop import POSTERIOR

@@ -9,8 +9,7 @@ import numpy as np
 from pgfs.acquisition.core.problem import Problem
 from pgfs.acquisition.results import Answer, Outcome
 from pgfs.errors import FormatError
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import UNAVAILABLE, Coder
+from pgfs.tables.coders import UNAVAILABLE, Bins, Coder
 
 VERSION = 1
 

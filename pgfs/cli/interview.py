@@ -16,8 +16,7 @@ from pgfs.errors import InputError
 from pgfs.explain.study import next_price
 from pgfs.graphs import Network
 from pgfs.render.trail import describe_belief, money
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import UNSEEN, Coder
+from pgfs.tables.coders import UNSEEN, Bins, Coder
 
 _COMMANDS = ("skip", "undo", "why", "decide")
 _SHOWN_OFFERS = 8

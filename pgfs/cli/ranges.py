@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pgfs._utils.names import Names
-from pgfs.tables.bins import Bins
+from pgfs.tables.coders import Bins
 
 
 class Range(NamedTuple):

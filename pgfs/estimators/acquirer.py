@@ -27,8 +27,7 @@ from pgfs.estimators.purchases import bills
 from pgfs.estimators.results import LearnedBatch, LearnedResult
 from pgfs.estimators.stopping import Plan, Stopping
 from pgfs.learning.relevance import Relevance
-from pgfs.tables.coders import MISSING
-from pgfs.tables.values import as_value, as_values
+from pgfs.tables.coders import MISSING, as_value, as_values
 
 
 class Stopped(NamedTuple):

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed
 from pgfs.acquisition.core.error_costs import ErrorCost
 from pgfs.acquisition.instances import Instance
 from pgfs.acquisition.known import KnownColumns

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names, as_list, listing
-from pgfs._utils.seeds import as_generator
+from pgfs._utils.options import as_generator
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.published.method import Method
 from pgfs.costs.costs import Costs, as_amount
@@ -26,7 +26,7 @@ from pgfs.learning.screening import coarse_cuts
 from pgfs.tables.coding import CodedTable
 from pgfs.tables.frames import as_frame
 from pgfs.tables.identifiers import warn_of_identifiers
-from pgfs.tables.labels import label_frame
+from pgfs.tables.targets import label_frame
 
 OPERATING_POINT = "error_cost", "budget", "mean_budget", "confidence", "policy", "aim"
 """The settings that a model's acquirer takes."""

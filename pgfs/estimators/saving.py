@@ -25,9 +25,7 @@ from pgfs.graphs import Network
 from pgfs.io.container import write_container
 from pgfs.io.files import FilePath
 from pgfs.learning.relevance import Relevance
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import Categories, Hidden, Ignored
-from pgfs.tables.combinations import Combinations
+from pgfs.tables.coders import Bins, Categories, Combinations, Hidden, Ignored
 
 KIND = "AcquisitionClassifier"
 Arrays = dict[str, np.ndarray]

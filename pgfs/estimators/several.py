@@ -24,8 +24,8 @@ from pgfs.learning.coded_frame import CodedFrame, code_frame
 from pgfs.learning.edits import accepting, with_members
 from pgfs.learning.sampling import folds
 from pgfs.learning.screening import screen
+from pgfs.tables.coders import Combinations, indicators
 from pgfs.tables.coding import CodedTable
-from pgfs.tables.combinations import Combinations, indicators
 
 MOST_COMBINATIONS = 64
 """If more occur, they are not tried as classes."""

@@ -26,9 +26,7 @@ from pgfs.estimators.trials import Paths, Trials
 from pgfs.graphs import Network
 from pgfs.inference.limits import MEMORY_LIMIT, check_size
 from pgfs.learning.relevance import Relevance
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import Categories, Ignored
-from pgfs.tables.combinations import Combinations
+from pgfs.tables.coders import Bins, Categories, Combinations, Ignored
 
 _ANY = -1
 """In a shape: any length but zero."""

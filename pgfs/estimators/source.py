@@ -7,8 +7,8 @@ import pandas as pd
 
 from pgfs._utils.arrays import Codes, Floats, Points, Rows
 from pgfs.estimators.model import Model
+from pgfs.tables.coders import as_values, code_values
 from pgfs.tables.coding import CodedTable
-from pgfs.tables.values import as_values, code_values
 
 
 class Source:

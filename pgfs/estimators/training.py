@@ -27,8 +27,7 @@ from pgfs.learning.latent import Capacity, choose_capacity, fit_latent_classes
 from pgfs.learning.relevance import Relevance
 from pgfs.learning.sampling import folds
 from pgfs.learning.screening import screen
-from pgfs.tables.coding import CodedTable
-from pgfs.tables.values import rebin
+from pgfs.tables.coding import CodedTable, rebin
 
 
 class Recipe(NamedTuple):

@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pgfs._utils.options import workers
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed, workers
 from pgfs.acquisition.results import Result
 from pgfs.acquisition.session import Known
 from pgfs.errors import InputError

@@ -18,8 +18,7 @@ from pgfs._utils.options import whole_number
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study
 from pgfs.render import plots
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import MISSING, UNSEEN
+from pgfs.tables.coders import MISSING, UNSEEN, Bins
 
 _MOST_RANGES = 3
 _MOST_BRANCHES = 6

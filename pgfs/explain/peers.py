@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from pgfs.costs.costs import Costs
-from pgfs.tables.bins import Bins
+from pgfs.tables.coders import Bins
 from pgfs.tables.coding import code_column
 
 _DEPTHS = (1, 2, 3, 4, 6, 8, 11, 15)

@@ -13,8 +13,8 @@ from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study, class_names, deciders
 from pgfs.render import plots
-from pgfs.tables.bins import Bins
-from pgfs.tables.counts import count
+from pgfs.tables.coders import Bins
+from pgfs.tables.coding import count
 
 _DEPENDENCE_ROWS = 1000
 _DEPENDENCE_POINTS = 12

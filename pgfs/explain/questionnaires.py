@@ -18,8 +18,7 @@ from pgfs.explain.study import acquirer_of, as_text, class_names, next_price
 from pgfs.io.files import FilePath, write_atomically
 from pgfs.render.questionnaire import embedded_page, questionnaire_page
 from pgfs.render.trail import money, percent
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import UNAVAILABLE
+from pgfs.tables.coders import UNAVAILABLE, Bins
 
 MOST_NODES = 1_000_000
 _SHOWN_CLASSES = 6

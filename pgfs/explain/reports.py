@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.explainer import Explainer
 from pgfs.explain.study import Study, endings

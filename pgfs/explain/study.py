@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Codes, Floats
 from pgfs._utils.names import Names, as_list, listing
-from pgfs._utils.seeds import Seed, as_generator
+from pgfs._utils.options import Seed, as_generator
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.results import Batch
 from pgfs.acquisition.session import Session

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pgfs._utils.names import OneOrMore, as_list
-from pgfs._utils.seeds import Seed, as_seed
+from pgfs._utils.options import Seed, as_seed
 from pgfs._utils.threads import in_parallel
 from pgfs.errors import InputError, TooLargeError
 from pgfs.fairness.attribute import Attribute

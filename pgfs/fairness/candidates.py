@@ -16,7 +16,7 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.threads import in_parallel
 from pgfs.fairness.columns import MISSING_LEVEL, Column, Levels, rough_quantiles
 from pgfs.fairness.conditioning import Conditioning
-from pgfs.tables.bins import Bins
+from pgfs.tables.coders import Bins
 
 _FINE_QUANTILES = np.array([0.005, 0.02, *np.linspace(0.05, 0.95, 19), 0.98, 0.995])
 _VALUE_ROWS = 5

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from pgfs._utils.arrays import Floats
 from pgfs.errors import CellError, InputError
 from pgfs.measures.independence import combine
-from pgfs.tables.bins import Bins, as_numbers
-from pgfs.tables.cuts import counted_quantile_cuts
-from pgfs.tables.text import NUMBER_TYPES
+from pgfs.tables.binning import counted_quantile_cuts
+from pgfs.tables.coders import Bins, as_numbers
+from pgfs.tables.schema import NUMBER_TYPES
 
 Levels = NDArray[np.integer[Any]]
 

@@ -11,8 +11,9 @@ from pgfs.errors import InputError
 from pgfs.fairness.columns import Column, intersect, read_sensitive
 from pgfs.fairness.roles import Roles
 from pgfs.tables.coders import Categories
-from pgfs.tables.counts import count
-from pgfs.tables.frames import as_frame, code_labels
+from pgfs.tables.coding import count
+from pgfs.tables.frames import as_frame
+from pgfs.tables.targets import code_labels
 
 
 def outcomes_by_group(model: Any, X: Any, y: Any, *, sensitive: Any) -> pd.DataFrame:

@@ -31,7 +31,7 @@ from pgfs.fairness.verdicts import (
     UNDECIDED,
     Finding,
 )
-from pgfs.tables.bins import Bins
+from pgfs.tables.coders import Bins
 
 _MISSED = 0.01
 """How often a product that leaks the allowance may pass."""

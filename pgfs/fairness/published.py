@@ -16,8 +16,7 @@ import numpy as np
 import pandas as pd
 
 from pgfs._utils.names import OneOrMore, listing
-from pgfs._utils.options import positive, whole_number
-from pgfs._utils.seeds import Seed, as_generator
+from pgfs._utils.options import Seed, as_generator, positive, whole_number
 from pgfs.errors import InputError, TooLargeError
 from pgfs.fairness.by_graph import as_dag, is_graph, roles_in
 from pgfs.fairness.columns import Column, check_labelled, read_sensitive

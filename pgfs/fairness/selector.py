@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pgfs._utils.arrays import Flags
 from pgfs._utils.names import OneOrMore
-from pgfs._utils.options import one_of
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed, one_of
 from pgfs.errors import InputError
 from pgfs.fairness.auditing import audit
 from pgfs.fairness.by_graph import as_dag

@@ -12,8 +12,8 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 from pgfs._utils.options import one_of, positive
 from pgfs.errors import InputError
 from pgfs.measures.independence import Strata
+from pgfs.tables.binning import quantile_cuts
 from pgfs.tables.coding import code_table
-from pgfs.tables.cuts import quantile_cuts
 from pgfs.tables.frames import as_frame
 
 _BINS = 5

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from pgfs._utils.arrays import Codes, Floats
 from pgfs._utils.names import Names, listing
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed
 from pgfs.errors import InputError, NetworkError
 from pgfs.graphs.interchange import networkx_graph, pgmpy_model, tables_of_pgmpy
 from pgfs.graphs.sampling import draw_codes, state_frame

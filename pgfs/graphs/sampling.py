@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Floats
-from pgfs._utils.options import whole_number
-from pgfs._utils.seeds import Seed, as_generator
+from pgfs._utils.options import Seed, as_generator, whole_number
 from pgfs.io.networks.nodes import Nodes
 
 Cases = dict[str, NDArray[np.signedinteger[Any]]]

@@ -14,11 +14,10 @@ from pgfs.learning import structures
 from pgfs.learning.parameters import estimate_network
 from pgfs.learning.structures import Parents
 from pgfs.measures.independence import Strata
-from pgfs.tables.coders import Categories, Coder, is_identifier
+from pgfs.tables.binning import Cutter, default_cuts
+from pgfs.tables.coders import Categories, Coder, Combinations, is_identifier
 from pgfs.tables.coding import CodedTable, code_column, code_table
-from pgfs.tables.combinations import Combinations
-from pgfs.tables.cuts import Cutter, default_cuts
-from pgfs.tables.frames import code_labels
+from pgfs.tables.targets import code_labels
 
 
 @dataclass(frozen=True)

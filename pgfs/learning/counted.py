@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from pgfs._utils.arrays import Floats
 from pgfs.graphs import Network
 from pgfs.learning.parameters import estimate_table
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import Categories, Coder, Ignored
-from pgfs.tables.counts import count
-from pgfs.tables.cuts import Cutter
-from pgfs.tables.partitions import Partitions
-from pgfs.tables.tally import Tally
-from pgfs.tables.targets import Target
+from pgfs.tables.binning import Cutter
+from pgfs.tables.coders import Bins, Categories, Coder, Ignored
+from pgfs.tables.coding import count
+from pgfs.tables.streamed import Partitions, Tally
+from pgfs.tables.targets import CodedTarget
 
 _MOST_STAND_INS = 2**20
 
@@ -61,7 +59,7 @@ def learn_from_partitions(frame: Any, target: str, cutter: Cutter, smoothing: fl
     return naive_network(Categories(target, tally.labels), class_rows, coders, joints, smoothing)
 
 
-def _tally_finite(part: pd.DataFrame, target: Target) -> Tally:
+def _tally_finite(part: pd.DataFrame, target: CodedTarget) -> Tally:
     """As in memory, infinity has no say in the cut points, and booleans are matched by name."""
     flags = {name: "category" for name, kind in part.dtypes.items() if kind.kind == "b"}
     finite = {name: cells.mask(np.isinf(cells)) for name, cells in part.items() if cells.dtype.kind == "f"}
@@ -74,7 +72,7 @@ def _stand_ins(counts: NDArray[Any]) -> NDArray[np.intp]:
     return np.repeat(np.arange(len(counts)), np.ceil(counts * share).astype(np.intp))
 
 
-def _count_states(coders: Mapping[str, Coder], part: pd.DataFrame, target: Target) -> list[Floats]:
+def _count_states(coders: Mapping[str, Coder], part: pd.DataFrame, target: CodedTarget) -> list[Floats]:
     classes, n_classes = target.classes.astype(np.int32), target.n_classes
     joints = [
         count(np.column_stack([classes, coder.code_column(part[name])]), [n_classes, len(coder.states)])

@@ -6,8 +6,7 @@ import numpy as np
 
 from pgfs.graphs import Network
 from pgfs.graphs.network import Tables
-from pgfs.tables.coders import Coder, Ignored
-from pgfs.tables.combinations import Combinations
+from pgfs.tables.coders import Coder, Combinations, Ignored
 
 
 def with_tables(network: Network, tables: Tables, coders: Mapping[str, Coder] | None = None) -> Network:

@@ -16,11 +16,9 @@ from pgfs.graphs import Network
 from pgfs.learning.counted import naive_network
 from pgfs.learning.learn import check_smoothing
 from pgfs.tables.binning import BinsOption
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import Categories
+from pgfs.tables.coders import Bins, Categories
 from pgfs.tables.frames import as_frame, has_names, is_dask
-from pgfs.tables.partitions import Partitions
-from pgfs.tables.tally import Tally
+from pgfs.tables.streamed import Partitions, Tally
 from pgfs.tables.targets import read_target
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgfs._utils.names import Names, listing
-from pgfs._utils.seeds import Seed, as_generator
+from pgfs._utils.options import Seed, as_generator
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame, code_frame
@@ -18,8 +18,8 @@ from pgfs.learning.latent import fit_latent_classes
 from pgfs.learning.parameters import estimate_network
 from pgfs.learning.screening import screen
 from pgfs.learning.structures import fill_missing
-from pgfs.tables.combinations import Combinations
-from pgfs.tables.cuts import Cutter, default_cuts, quantile_cuts
+from pgfs.tables.binning import Cutter, default_cuts, quantile_cuts
+from pgfs.tables.coders import Combinations
 from pgfs.tables.frames import as_frame, is_dask
 
 STRUCTURES = Names(["auto", "naive", "tree-augmented", "latent-class", *SEARCHES], "structure")

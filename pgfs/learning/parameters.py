@@ -12,7 +12,7 @@ from pgfs._utils.arrays import Codes, Floats
 from pgfs.graphs import Network
 from pgfs.io import limits
 from pgfs.tables.coders import Coder
-from pgfs.tables.counts import count
+from pgfs.tables.coding import count
 
 _CELLS_AT_ONCE = 30_000
 

@@ -10,13 +10,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
 
 from pgfs._utils.arrays import Codes, Flags, Floats
-from pgfs.measures.independence import Strata
-from pgfs.tables.bins import Bins
-from pgfs.tables.coding import CodedTable
-from pgfs.tables.counts import count_by_class
+from pgfs.measures.independence import Strata, g_statistic
+from pgfs.tables.coders import Bins
+from pgfs.tables.coding import CodedTable, count_by_class
 
 _MOST_ROWS = 20_000
 _MOST_DEPTH = 3
@@ -99,7 +97,7 @@ def _best_switch(
             np.tri(size - 1, size, dtype=bool) if isinstance(fine.coders[column], Bins) else np.eye(size) > 0
         )
         tables = np.moveaxis(np.tensordot(np.stack([lefts, ~lefts]), counts, (2, 2)), 0, 1)
-        statistics, freedom = _g_statistics(tables)
+        statistics, freedom = g_statistic(tables)
         split = statistics.sum(axis=(1, 2)).argmax()
         silenced = _silenced(statistics[split], freedom[split], tables[split].sum(axis=(2, 3)))
         if silenced > most_silenced:
@@ -107,17 +105,9 @@ def _best_switch(
     return best
 
 
-def _g_statistics(tables: Floats) -> tuple[Floats, Floats]:
-    """Twice the rows times the information of the last two axes, and the degrees of freedom."""
-    states, classes = tables.sum(axis=-1), tables.sum(axis=-2)
-    rows = states.sum(axis=-1)
-    margins = xlogy(states, states).sum(axis=-1) + xlogy(classes, classes).sum(axis=-1) - xlogy(rows, rows)
-    freedom = ((states > 0).sum(axis=-1) - 1) * ((classes > 0).sum(axis=-1) - 1)
-    return 2 * (xlogy(tables, tables).sum(axis=(-2, -1)) - margins), np.maximum(freedom, 1)
-
-
 def _silenced(statistics: Floats, freedom: Floats, rows: Floats) -> float:
     """The evidence, on the side where they speak, of the columns that are silent on the other side."""
+    freedom = np.maximum(freedom, 1)
     excess, doubt = np.maximum(statistics - freedom, 0), 2 * np.sqrt(2 * freedom)
     is_silent = (excess + doubt) * rows[::-1] < _SILENT * (excess - doubt)[::-1] * rows
     return float(excess[::-1][is_silent].sum())

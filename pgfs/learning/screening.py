@@ -5,8 +5,8 @@ import numpy as np
 from pgfs._utils.arrays import Codes, Floats
 from pgfs.learning.sampling import rows_by_class
 from pgfs.measures.independence import Strata
+from pgfs.tables.binning import quantile_cuts
 from pgfs.tables.coding import CodedTable
-from pgfs.tables.cuts import quantile_cuts
 
 _NARROW = 32
 _FEWEST_KEPT = 16

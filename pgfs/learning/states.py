@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from pgfs._utils.arrays import Codes, Points
-from pgfs.tables.bins import Bins
+from pgfs.tables.coders import Bins
 from pgfs.tables.coding import CodedTable
 
 

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats
 from pgfs.measures.information import entropy
-from pgfs.tables.joints import count_column, counting_spare
-from pgfs.tables.states import States
+from pgfs.tables.packed import PackedTable, count_column, counting_spare
 
 
 class Workspace(NamedTuple):
@@ -21,7 +20,7 @@ class Workspace(NamedTuple):
     spare: NDArray[np.uint8]
 
 
-def workspace(table: States, n_groups: int) -> Workspace:
+def workspace(table: PackedTable, n_groups: int) -> Workspace:
     rows = np.arange(table.n_rows + 1.0)
     counts = np.empty(table.sizes.max() * n_groups, np.int32)
     return Workspace(rows * np.log(np.maximum(rows, 1)), counts, counting_spare())
@@ -44,7 +43,7 @@ def uncertainty(counts: NDArray[np.int32], n_cells: int, width: int, terms: Floa
 
 @subroutine
 def remaining(
-    table: States,
+    table: PackedTable,
     column: int,
     groups: NDArray[np.uint16],
     totals: NDArray[np.int32],
@@ -59,7 +58,7 @@ def remaining(
     return uncertainty(space.counts, table.sizes[column] * len(totals), width, space.terms)
 
 
-def information_with(table: States, column: int, others: Columns) -> Floats:
+def information_with(table: PackedTable, column: int, others: Columns) -> Floats:
     """The mutual information of one column with each of some others."""
     groups = table.columns([column])[:, 0].astype(np.uint16)
     totals, left = np.bincount(groups).astype(np.int32), np.empty(len(others))
@@ -69,7 +68,7 @@ def information_with(table: States, column: int, others: Columns) -> Floats:
 
 @lean_kernel
 def _remaining_of(
-    table: States,
+    table: PackedTable,
     columns: Columns,
     groups: NDArray[np.uint16],
     totals: NDArray[np.int32],

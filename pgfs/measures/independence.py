@@ -1,8 +1,9 @@
-"""A test of conditional independence on coded columns, which stays valid in sparse strata.
+"""Tests of conditional independence: on coded columns, and by Fisher's z on continuous ones.
 
-Pearson's statistic is summed over the strata. Its mean and variance under shuffling within each stratum
-are known exactly (the Haldane-Dawson moments), so it is referred to the scaled chi-square that has them,
-and not to one whose degrees of freedom count cells that no row could fill.
+The test on codes stays valid in sparse strata. Pearson's statistic is summed over the strata. Its mean and
+variance under shuffling within each stratum are known exactly (the Haldane-Dawson moments), so it is referred
+to the scaled chi-square that has them, and not to one whose degrees of freedom count cells that no row could
+fill.
 """
 
 from typing import NamedTuple
@@ -10,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import chdtrc
+from scipy.linalg import orth
+from scipy.special import chdtrc, ndtr
 
 from pgfs._compile.kernels import kernel
-from pgfs._utils.arrays import Flags, Floats, Integers
-from pgfs.measures.information import plogp
+from pgfs._utils.arrays import Flags, Floats, Integers, ratio
+from pgfs.measures.information import add_mutual_information, plogp
 
 ROWS_PER_DEGREE = 5
 """With fewer rows than this to a stratum or a degree of freedom, finding nothing shows nothing."""
+_EXPLAINED = 1e-12
 
 
 class Evidence(NamedTuple):
@@ -138,3 +141,56 @@ def _drain(counts: NDArray[np.int32], states: NDArray[np.int32]) -> tuple[float,
             terms += plogp(float(counts[state]))
             counts[state] = 0
     return present, spread, terms
+
+
+def g_statistic(tables: Floats) -> tuple[Floats, Integers]:
+    """The G statistic of each table of counts in the last two axes, and its degrees of freedom.
+
+    >>> statistic, degrees = g_statistic(np.array([[10.0, 0], [0, 10]]))
+    >>> round(float(statistic), 2), int(degrees)
+    (27.73, 1)
+    """
+    rows, columns = tables.sum(axis=-1), tables.sum(axis=-2)
+    stack = np.ascontiguousarray(tables, np.float64).reshape(-1, *tables.shape[-2:])
+    degrees = np.maximum((rows > 0).sum(axis=-1) - 1, 0) * np.maximum((columns > 0).sum(axis=-1) - 1, 0)
+    return 2 * _information_of_each(stack, stack.sum(axis=-1)).reshape(tables.shape[:-2]), degrees
+
+
+@kernel
+def _information_of_each(tables: Floats, totals: Floats) -> Floats:
+    information, spare = np.zeros(len(tables)), np.zeros(2 * tables.shape[2])
+    edges = np.zeros(2, np.int64)
+    edges[1] = tables.shape[2]
+    for at in range(len(tables)):
+        add_mutual_information(tables[at], totals[at], edges[:1], edges[1:], spare, information[at : at + 1])
+    return information
+
+
+class Regressors:
+    """Some conditioning columns, taken out by least squares. It answers as `Strata` does.
+
+    >>> z, noise = np.random.default_rng(0).normal(size=(2, 200, 2))
+    >>> x, y = (z[:, :1] + noise).T
+    >>> [bool(Regressors(given).test(x, y).dependent(0.01)[0]) for given in (z[:, :0], z[:, :1])]
+    [True, False]
+    """
+
+    def __init__(self, given: Floats) -> None:
+        centred = given - given.mean(0)
+        self._basis = orth(ratio(centred, np.linalg.norm(centred, axis=0))) if given.shape[1] else given
+
+    def test(self, columns: Floats, other: Floats) -> Evidence:
+        """Test each of `columns` (rows by columns, or one flat column) against `other`."""
+        r = self._direction(other[:, None])[:, 0] @ self._direction(columns.reshape(len(other), -1))
+        r = np.minimum(np.abs(r), 1 - 1e-15)
+        degrees = len(other) - self._basis.shape[1] - 3
+        z = np.arctanh(r) * np.sqrt(max(degrees, 0))
+        return Evidence(2 * ndtr(-z), -np.log1p(-r * r) / 2, z, np.full(len(r), degrees > 0))
+
+    def _direction(self, columns: Floats) -> Floats:
+        """What the regressors leave of each column, at unit length, or zeros if that is nothing."""
+        centred = columns - columns[0]
+        centred -= centred.mean(0)
+        left = centred - self._basis @ (self._basis.T @ centred)
+        squares = (left * left).sum(0)
+        return ratio(left, np.sqrt(squares) * (squares > _EXPLAINED * (centred * centred).sum(0)))

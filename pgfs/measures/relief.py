@@ -11,9 +11,8 @@ from scipy import sparse
 
 from pgfs._compile.kernels import kernel, lean_kernel, subroutine
 from pgfs._utils.arrays import Floats, Integers
-from pgfs.tables.design import Design, differ, extremes
-from pgfs.tables.matrix import Matrix
-from pgfs.tables.targets import Target
+from pgfs.tables.matrix import Design, Matrix, differ, extremes
+from pgfs.tables.targets import CodedTarget
 
 _ROWS_AT_ONCE = 256
 _ROWS_IN_CACHE = 16
@@ -25,7 +24,7 @@ Every range up to 16 divides it.
 _COLUMNS_AT_ONCE = 2**31 // _UNIT // 64 * 64
 
 
-def relieff(matrix: Matrix, target: Target, n_neighbors: int = 10) -> Floats:
+def relieff(matrix: Matrix, target: CodedTarget, n_neighbors: int = 10) -> Floats:
     """Each column's weight. A missing number counts as its column's mean, and missing text as a category."""
     points = _scaled(matrix)
     sizes = np.bincount(target.classes)
@@ -47,7 +46,7 @@ def relieff(matrix: Matrix, target: Target, n_neighbors: int = 10) -> Floats:
     return weights / n_rows
 
 
-def _neighbours(points: Any, target: Target, k: int) -> NDArray[np.int32]:
+def _neighbours(points: Any, target: CodedTarget, k: int) -> NDArray[np.int32]:
     """Each row's k nearest in each class, padded with -1. Every distance is taken once, for both its rows."""
     if sparse.issparse(points):
         from sklearn.metrics.pairwise import manhattan_distances as between

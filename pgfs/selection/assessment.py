@@ -15,13 +15,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from pgfs._utils.arrays import Flags, Rows
 from pgfs._utils.folds import make_folds
-from pgfs._utils.options import workers
+from pgfs._utils.options import Seed, as_seed, workers
 from pgfs._utils.progress import progress_bar
-from pgfs._utils.seeds import Seed, as_seed
 from pgfs.errors import InputError
 from pgfs.selection.encoding import able_to_read, default_estimator, named, part_of
 from pgfs.selection.estimators import checked, scorer_of
-from pgfs.tables.identifiers import without_serial_numbers
+from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import as_matrix
 from pgfs.tables.targets import as_labels, is_numeric
 
@@ -144,7 +143,7 @@ def assess_selection(
     for selector in selectors.values():
         if selector is not None:
             checked(selector, "A selector", "get_support")
-    matrix = without_serial_numbers(as_matrix(X))
+    matrix = without_identifiers(as_matrix(X))
     labels = as_labels(y, matrix.shape[0])
     groups = None if groups is None else np.asarray(groups)
     model = (

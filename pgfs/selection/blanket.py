@@ -8,8 +8,7 @@ import numpy as np
 from pgfs._utils.options import one_of
 from pgfs.errors import InputError
 from pgfs.graphs.network import Network
-from pgfs.measures.independence import Evidence, Strata
-from pgfs.measures.partial_correlation import Regressors
+from pgfs.measures.independence import Evidence, Regressors, Strata
 from pgfs.selection.scoring import Scorer
 from pgfs.tables.matrix import Matrix
 

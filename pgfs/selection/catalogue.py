@@ -9,12 +9,12 @@ import numpy as np
 from pgfs._utils.arrays import Flags, Floats
 from pgfs.errors import InputError
 from pgfs.measures import criteria as tables
-from pgfs.measures import moments, splits
-from pgfs.measures.sums import Moments
+from pgfs.measures import moments
+from pgfs.measures.moments import Moments
 from pgfs.tables.binning import Binning
-from pgfs.tables.design import Design
-from pgfs.tables.joints import Joints
-from pgfs.tables.targets import Target
+from pgfs.tables.matrix import Design
+from pgfs.tables.packed import Joints
+from pgfs.tables.targets import CodedTarget
 
 
 class OnTable(NamedTuple):
@@ -27,12 +27,12 @@ class OnTable(NamedTuple):
 ON_TABLES = {
     "bayesian_accuracy": OnTable(tables.bayesian_accuracy),
     "balanced_accuracy": OnTable(tables.balanced_accuracy),
-    "binormal_separation": OnTable(splits.binormal_separation),
-    "f_measure": OnTable(splits.f_measure),
-    "odds_ratio": OnTable(splits.odds_ratio),
+    "binormal_separation": OnTable(tables.binormal_separation),
+    "f_measure": OnTable(tables.f_measure),
+    "odds_ratio": OnTable(tables.odds_ratio),
     "chi_squared": OnTable(tables.chi_squared, tables.chi_squared_test),
     "relief": OnTable(tables.relief),
-    "separability_split_value": OnTable(splits.separability_split_value),
+    "separability_split_value": OnTable(tables.separability_split_value),
     "kolmogorov": OnTable(tables.kolmogorov),
     "bayesian_measure": OnTable(tables.bayesian_measure),
     "kullback_leibler": OnTable(tables.mutual_information, tables.g_test),
@@ -45,7 +45,7 @@ ON_TABLES = {
     "weight_of_evidence": OnTable(tables.weight_of_evidence),
     "mdl": OnTable(tables.mdl),
     "rescaled_accuracy": OnTable(tables.rescaled_accuracy),
-    "log_odds_ratio": OnTable(splits.log_odds_ratio),
+    "log_odds_ratio": OnTable(tables.log_odds_ratio),
 }
 ON_MOMENTS = {
     "means_separation": moments.means_separation,
@@ -106,7 +106,7 @@ def score_moments(sums: Moments, design: Design, criterion: str) -> Scores:
     return Scores(tested.scores, np.abs(tested.scores), varies, tested.p_values)
 
 
-def check_target(criterion: str, target: Target) -> None:
+def check_target(criterion: str, target: CodedTarget) -> None:
     if target.numbers is not None and criterion in NEED_CLASSES:
         raise InputError(
             f"{criterion!r} compares classes, but y is continuous. Use 'pearson' or 'mutual_information', "

@@ -13,9 +13,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import get_tags
 
 from pgfs.tables.coders import Ignored
-from pgfs.tables.design import Design
 from pgfs.tables.frames import as_frame
-from pgfs.tables.matrix import Matrix, as_matrix
+from pgfs.tables.matrix import Design, Matrix, as_matrix
 
 
 class Encoder(TransformerMixin, BaseEstimator):

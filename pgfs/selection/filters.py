@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pgfs._utils.arrays import Columns, Floats
 from pgfs._utils.names import Names
-from pgfs._utils.options import one_of, positive, whole_number, workers
-from pgfs._utils.seeds import Seed
+from pgfs._utils.options import Seed, one_of, positive, whole_number, workers
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.measures.criteria import guarded
@@ -26,8 +25,8 @@ from pgfs.selection.running import RunningScores
 from pgfs.selection.scoring import Scorer, counts_in_place
 from pgfs.tables.binning import BinsOption
 from pgfs.tables.frames import as_frame, is_dask
-from pgfs.tables.identifiers import warn_of_identifiers, without_serial_numbers
-from pgfs.tables.joints import Joints
+from pgfs.tables.identifiers import warn_of_identifiers, without_identifiers
+from pgfs.tables.packed import Joints
 from pgfs.tables.targets import read_target
 
 _ADDITIVE = [name for name in (*ON_TABLES, *ON_MOMENTS) if name not in RELEVANCE]
@@ -124,7 +123,7 @@ class FilterSelector(Selector):
         self._check_options()
         if counts_in_place(X, [self.criterion], self.permutations):
             return self._fit_partitions(X, y)
-        matrix = without_serial_numbers(self._read(X))
+        matrix = without_identifiers(self._read(X))
         target = read_target(y, matrix.shape[0], self.task)
         scorer = Scorer(matrix, target, self.bins, self.n_neighbors, self.n_jobs)
         relevance = RELEVANCE.get(self.criterion, self.criterion)

@@ -23,7 +23,7 @@ from pgfs.errors import TooLargeError
 from pgfs.measures.conditional import Workspace, remaining, uncertainty, workspace
 from pgfs.selection.catalogue import GREEDY, Scores
 from pgfs.selection.scoring import Scorer
-from pgfs.tables.states import States, read_column
+from pgfs.tables.packed import PackedTable, read_column
 
 _MRMR, _QUOTIENT, _JMI, _CMIM = range(4)
 _TIE = 1e-12
@@ -104,7 +104,7 @@ def _score(method: int, relevance: float, running: float, n_members: int) -> flo
 
 @subroutine
 def _information(
-    table: States, column: int, members: _Members, member: int, n_classes: int, space: Workspace
+    table: PackedTable, column: int, members: _Members, member: int, n_classes: int, space: Workspace
 ) -> float:
     size = table.sizes[members.columns[member]]
     totals = members.totals[member, : size * n_classes]
@@ -116,7 +116,7 @@ def _information(
 
 @subroutine
 def _admit(
-    table: States,
+    table: PackedTable,
     members: _Members,
     member: int,
     classes: NDArray[np.uint16],
@@ -140,7 +140,7 @@ def _admit(
 
 @lean_kernel
 def _choose(
-    table: States,
+    table: PackedTable,
     method: int,
     classes: NDArray[np.uint16],
     n_classes: int,

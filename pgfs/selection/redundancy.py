@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pgfs._utils.arrays import Columns, Floats
+from pgfs._utils.arrays import Columns, Floats, ratio
 from pgfs.measures.conditional import information_with
-from pgfs.measures.criteria import feature_entropy, ratio
+from pgfs.measures.criteria import feature_entropy
 from pgfs.selection.base import best_first
 from pgfs.selection.catalogue import ON_MOMENTS, Scores
 from pgfs.selection.scoring import Scorer
-from pgfs.tables.design import standardise
-from pgfs.tables.identifiers import without_serial_numbers
-from pgfs.tables.matrix import Matrix, as_matrix
+from pgfs.tables.identifiers import without_identifiers
+from pgfs.tables.matrix import Matrix, as_matrix, standardise
 from pgfs.tables.targets import read_target
 
 Correlate = Callable[[int, Columns], Floats]
@@ -100,7 +99,7 @@ def group_correlation(X: Any, y: Any, *, task: str = "auto") -> float:
     >>> round(group_correlation([[0, 0], [0, 1], [1, 0], [1, 1]], [0.5, 1.5, 1.5, 2.5]), 3)
     1.0
     """
-    matrix = without_serial_numbers(as_matrix(X))
+    matrix = without_identifiers(as_matrix(X))
     scorer = Scorer(matrix, read_target(y, matrix.shape[0], task))
     correlate, size = by_pearson(scorer), matrix.shape[1]
     between = sum(correlate(column, np.arange(column)).sum() for column in range(size))

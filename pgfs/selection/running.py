@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from pgfs.errors import InputError
-from pgfs.measures.sums import RunningMoments
+from pgfs.measures.moments import RunningMoments
 from pgfs.selection.catalogue import ON_TABLES, Scores, check_target, score_joints, score_moments
 from pgfs.selection.scoring import Scorer, tally_partitions
 from pgfs.tables.binning import BinsOption
-from pgfs.tables.design import Design
-from pgfs.tables.identifiers import RunningSerials
-from pgfs.tables.joints import Joints
-from pgfs.tables.matrix import as_matrix
-from pgfs.tables.tally import Tally
-from pgfs.tables.targets import Target, read_target
+from pgfs.tables.identifiers import RunningIdentifiers
+from pgfs.tables.matrix import Design, as_matrix
+from pgfs.tables.packed import Joints
+from pgfs.tables.streamed import Tally
+from pgfs.tables.targets import CodedTarget, read_target
 
 
 class RunningScores:
@@ -21,7 +20,7 @@ class RunningScores:
 
     def __init__(self, criterion: str, bins: BinsOption, task: str, earlier: Scorer | None = None) -> None:
         self.criterion, self.task = criterion, task
-        self.serials = RunningSerials(earlier.matrix.blanked if earlier else None)
+        self.serials = RunningIdentifiers(earlier.matrix.blanked if earlier else None)
         self._tally, self._sums = Tally(bins, self.serials), RunningMoments()
         self._counted: tuple[Any, ...] | None = None
         """What `fit` counted. It goes into the tally only if a batch follows."""
@@ -70,10 +69,10 @@ class RunningScores:
         joints = self._tally.read()[0]
         return score_joints(joints, self.criterion), joints
 
-    def _settle_task(self, target: Target) -> None:
+    def _settle_task(self, target: CodedTarget) -> None:
         self.task = "classification" if target.numbers is None else "regression"
 
-    def _add_moments(self, table: Any, target: Target) -> None:
+    def _add_moments(self, table: Any, target: CodedTarget) -> None:
         matrix = as_matrix(table)
         if text := [*matrix.coders, *(self._design.coders if self._design else ())]:
             raise InputError(

@@ -9,12 +9,11 @@ import pandas as pd
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.names import as_list
-from pgfs._utils.options import one_of, whole_number, workers
+from pgfs._utils.options import Seed, as_generator, one_of, whole_number, workers
 from pgfs._utils.progress import progress_bar
-from pgfs._utils.seeds import Seed, as_generator
 from pgfs._utils.threads import in_parallel
+from pgfs.measures.moments import RunningMoments
 from pgfs.measures.relief import relieff
-from pgfs.measures.sums import RunningMoments
 from pgfs.selection.catalogue import (
     CRITERIA,
     NEED_CLASSES,
@@ -27,15 +26,12 @@ from pgfs.selection.catalogue import (
     score_moments,
 )
 from pgfs.tables.binning import Binning, BinsOption
-from pgfs.tables.design import Design, varies
 from pgfs.tables.frames import is_dask
-from pgfs.tables.identifiers import warn_of_identifiers, without_serial_numbers
-from pgfs.tables.joints import Joints, count_joints
-from pgfs.tables.matrix import Matrix, as_matrix
-from pgfs.tables.partitions import Partitions
-from pgfs.tables.states import States, code_states
-from pgfs.tables.tally import Tally
-from pgfs.tables.targets import Target, read_target
+from pgfs.tables.identifiers import warn_of_identifiers, without_identifiers
+from pgfs.tables.matrix import Design, Matrix, as_matrix, varies
+from pgfs.tables.packed import Joints, PackedTable, code_states, count_joints
+from pgfs.tables.streamed import Partitions, Tally
+from pgfs.tables.targets import CodedTarget, read_target
 
 
 def counts_in_place(X: Any, criteria: Iterable[str], permutations: int) -> bool:
@@ -45,7 +41,7 @@ def counts_in_place(X: Any, criteria: Iterable[str], permutations: int) -> bool:
 
 def tally_partitions(
     X: Any, y: Any, criteria: Iterable[str], bins: BinsOption, task: str
-) -> tuple[Tally, Target]:
+) -> tuple[Tally, CodedTarget]:
     partitions = Partitions(X, y, task)
     for criterion in criteria:
         check_target(criterion, partitions.target)
@@ -58,7 +54,7 @@ class Scorer:
     def __init__(
         self,
         matrix: Matrix,
-        target: Target,
+        target: CodedTarget,
         bins: BinsOption = None,
         n_neighbors: int = 10,
         n_jobs: int | None = None,
@@ -67,7 +63,7 @@ class Scorer:
         self.n_neighbors = whole_number(n_neighbors, "n_neighbors")
 
     @cached_property
-    def coded(self) -> tuple[States, Binning]:
+    def coded(self) -> tuple[PackedTable, Binning]:
         return code_states(self.matrix, self.bins, self.n_jobs)
 
     @cached_property
@@ -171,7 +167,7 @@ def score_features(
         warn_of_identifiers(features[column] for column in tally.serials.read())
         scored = {name: score_joints(joints, name) for name in names}
     else:
-        matrix = without_serial_numbers(as_matrix(X))
+        matrix = without_identifiers(as_matrix(X))
         scorer = Scorer(matrix, read_target(y, matrix.shape[0], task), bins, n_neighbors, n_jobs)
         if criteria is None and scorer.target.numbers is not None:
             names = [name for name in names if name not in NEED_CLASSES]

@@ -2,15 +2,17 @@
 
 import enum
 import inspect
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from pgfs._utils.arrays import Codes
+from pgfs._utils.arrays import Codes, Floats
 from pgfs._utils.names import Names, listing
 from pgfs.errors import InputError
 
@@ -20,6 +22,8 @@ UNSEEN = -2
 """The code of a value that a learned model never met, and that carries no evidence."""
 UNREAD = -3
 """The code of a value that nobody has looked at."""
+_FEW_CUTS = 64
+_MANY_ROWS = 1000
 
 
 class Unavailable(enum.Enum):
@@ -154,3 +158,149 @@ class Ignored:
 
 def is_identifier(coder: Coder) -> bool:
     return isinstance(coder, Ignored) and coder.reason == "identifier"
+
+
+def as_number(variable: str, value: Any) -> float:
+    """A numeric column's value, NaN if it is missing. Text that spells no number is an error."""
+    if type(value) is float:
+        return value
+    if is_missing(variable, value):
+        return np.nan
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{variable!r} holds numbers, but {value!r} is not one.") from None
+
+
+def as_numbers(variable: str, column: pd.Series) -> Floats:
+    """`as_number` of every cell."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    numbers = np.empty(len(column))
+    for position, value in enumerate(column.tolist()):
+        try:
+            numbers[position] = as_number(variable, value)
+        except InputError as error:
+            raise error.within(f"Row {column.index[position]}") from None
+    return numbers
+
+
+class Bins:
+    """Intervals that include their lower cut point. The first and the last are unbounded.
+
+    >>> age = Bins("age", [18, 65])
+    >>> age.states, age.code(18)
+    (('<18', '18..65', '>=65'), 1)
+    """
+
+    def __init__(self, variable: str, cuts: ArrayLike) -> None:
+        self.variable = variable
+        self.cuts: list[float] = np.asarray(cuts, np.float64).tolist()
+
+    @cached_property
+    def states(self) -> tuple[str, ...]:
+        if not self.cuts:
+            return ("any",)
+        for digits in range(6, 18):
+            shown = [f"{cut:.{digits}g}" for cut in self.cuts]
+            if len(set(shown)) == len(shown):
+                break
+        return (f"<{shown[0]}", *(f"{low}..{high}" for low, high in pairwise(shown)), f">={shown[-1]}")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.states
+
+    def code(self, value: object) -> int:
+        number = self.number(value)
+        return MISSING if number != number else bisect_right(self.cuts, number)
+
+    def code_column(self, column: pd.Series) -> Codes:
+        return self.code_numbers(self.numbers(column))
+
+    def number(self, value: Any) -> float:
+        """A value as a float. A state's name, as in a network's own samples, stands for a value inside it."""
+        if type(value) is str and value in self.states:
+            return self._inner_values[self.states.index(value)]
+        return as_number(self.variable, value)
+
+    def numbers(self, column: pd.Series) -> Floats:
+        """`number` of every cell."""
+        if column.dtype.kind == "O":
+            inner = dict(zip(self.states, self._inner_values, strict=True))
+            cells = [inner.get(cell, cell) if isinstance(cell, str) else cell for cell in column.tolist()]
+            column = pd.Series(cells, column.index, object)
+        return as_numbers(self.variable, column)
+
+    @cached_property
+    def _inner_values(self) -> list[float]:
+        cuts = np.array(self.cuts or [0.0])
+        inner = [np.nextafter(cuts[0], -np.inf), *(cuts[:-1] / 2 + cuts[1:] / 2), cuts[-1]]
+        return np.array(inner[: len(self.states)]).tolist()
+
+    def code_numbers(self, numbers: Floats) -> Codes:
+        """`code_column` for values that are floats already."""
+        if len(self.cuts) > _FEW_CUTS or len(numbers) < _MANY_ROWS:
+            codes = np.array(self.cuts).searchsorted(numbers, "right").astype(np.int32)
+        else:  # comparisons vectorise, and searches do not
+            passed = np.zeros(len(numbers), np.int8)
+            for cut in self.cuts:
+                passed += numbers >= cut
+            codes = passed.astype(np.int32)
+        codes[np.isnan(numbers)] = MISSING
+        return codes
+
+
+class Combinations(Hidden):
+    """A state for each combination of the `members`' states that occurs, however many more could.
+
+    >>> from pgfs.tables.coders import Categories
+    >>> members = {name: Categories(name, ["no", "yes"]) for name in ("flu", "cold")}
+    >>> coder, classes = Combinations.of("both", members, np.array([[1, 0], [0, 0], [1, 0]]))
+    >>> coder.table.tolist(), classes.tolist()
+    ([[0, 0], [1, 0]], [1, 0, 1])
+    """
+
+    def __init__(self, variable: str, members: dict[str, Coder], table: NDArray[np.integer]) -> None:
+        super().__init__(variable, range(len(table)))
+        self.members = members
+        self.table = table
+        """By combination and member, the member's state."""
+
+    @classmethod
+    def of(
+        cls, variable: str, members: dict[str, Coder], codes: NDArray[np.int32]
+    ) -> tuple["Combinations", NDArray[np.int32]]:
+        """The coder for some rows of labels, and each row's class."""
+        table, classes = np.unique(codes, axis=0, return_inverse=True)
+        return cls(variable, members, table), classes.ravel().astype(np.int32)
+
+
+def indicators(
+    states: Sequence[NDArray[np.integer]] | NDArray[np.integer], sizes: Sequence[int]
+) -> np.ndarray:
+    """Each variable's column of states as flags, side by side."""
+    return np.hstack([np.eye(size)[own] for size, own in zip(sizes, states, strict=True)])
+
+
+def as_value(coder: Coder, cell: Any) -> float:
+    """A number as it is, a category as its code, and NaN for a cell that carries no evidence."""
+    if isinstance(coder, Bins):
+        return coder.number(cell)
+    return code if (code := coder.code(cell)) >= 0 else np.nan
+
+
+def as_values(coder: Coder, column: pd.Series) -> Floats:
+    """`as_value` of every cell."""
+    if isinstance(coder, Bins):
+        return coder.numbers(column)
+    return np.where((codes := coder.code_column(column)) >= 0, codes, np.nan)
+
+
+def code_values(coders: Sequence[Coder], values: Floats) -> NDArray[np.int32]:
+    """The states of some rows of values."""
+    codes = [
+        coder.code_numbers(column) if isinstance(coder, Bins) else np.nan_to_num(column, nan=-1)
+        for coder, column in zip(coders, values.T, strict=True)
+    ]
+    return np.stack(codes, axis=1).astype(np.int32)

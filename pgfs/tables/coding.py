@@ -1,4 +1,4 @@
-"""A table of raw values becomes a coder for each column and a matrix of states."""
+"""The dense form of a table: a coder for each column, a matrix of states, and counts of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.errors import InputError
-from pgfs.tables.bins import Bins, as_numbers
-from pgfs.tables.coders import MISSING, Categories, Coder, Ignored
-from pgfs.tables.cuts import Cutter, default_cuts
-from pgfs.tables.frames import as_frame, code_labels, refuse_empty
+from pgfs.tables.binning import Cutter, default_cuts
+from pgfs.tables.coders import MISSING, Bins, Categories, Coder, Ignored, as_numbers, code_values
+from pgfs.tables.frames import as_frame, refuse_empty
 from pgfs.tables.identifiers import is_serial_number
-from pgfs.tables.text import code_text
+from pgfs.tables.schema import code_text
+from pgfs.tables.targets import code_labels
 
 _CELLS_AT_ONCE = 2**20
 
@@ -111,3 +111,37 @@ def _code_numbers(
         return Ignored(name, "identifier" if len(known) else "empty"), np.where(np.isnan(numbers), MISSING, 0)
     bins = Bins(name, cutter(known, classes[finite]))
     return bins, bins.code_numbers(numbers)
+
+
+def rebin(table: CodedTable, values: Floats) -> CodedTable:
+    """The table with cut points learned afresh from its own rows, whose values these are."""
+    coders = list(table.coders)
+    for position, column in enumerate(values.T):
+        if isinstance(coders[position], Bins) and (finite := np.isfinite(column)).any():
+            cuts = default_cuts(column[finite], table.classes[finite])
+            coders[position] = Bins(table.names[position], cuts)
+    return replace(table, coders=tuple(coders), codes=code_values(coders, values))
+
+
+def count(codes: NDArray[np.integer], sizes: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+    """The joint table of some coded columns, one axis each. A row with a negative code is left out.
+
+    >>> count(np.array([[0, 1], [0, 1], [1, 0], [1, -1]]), [2, 2]).tolist()
+    [[0.0, 2.0], [1.0, 0.0]]
+    """
+    shape = tuple(np.asarray(sizes).tolist())
+    complete = (codes >= 0).all(1)
+    cells = np.ravel_multi_index(tuple(codes[complete].T), shape)
+    kept = None if weights is None else np.asarray(weights)[complete]
+    return np.bincount(cells, kept, int(np.prod(shape))).reshape(shape).astype(np.float64)
+
+
+def count_by_class(codes: NDArray[np.integer], classes: NDArray[np.integer]) -> Floats:
+    """Every column's joint table with the class, as columns by states by classes, padded with zeros.
+
+    >>> count_by_class(np.array([[0], [1], [1], [-1]]), np.array([0, 0, 1, 1])).tolist()
+    [[[1.0, 0.0], [1.0, 1.0]]]
+    """
+    shape = (codes.shape[1], max(int(codes.max()), 0) + 1, int(classes.max()) + 1)
+    cells = (np.arange(shape[0]) * shape[1] + codes) * shape[2] + classes[:, None]
+    return np.bincount(cells[codes >= 0], minlength=int(np.prod(shape))).reshape(shape).astype(np.float64)

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs.errors import CellError, Hint, InputError
-from pgfs.tables.coders import Categories
+from pgfs.errors import InputError
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -88,36 +87,3 @@ def _polars_cells(column: Any) -> Any:
     if column.dtype.is_numeric():
         return column.to_numpy()
     return column.to_pandas().array if str(column.dtype) == "String" else column.to_list()
-
-
-def code_labels(labels: Any, name: str = "class") -> tuple[Categories, NDArray[np.int32]]:
-    """The sorted classes, in the labels' own type, and each row's class.
-
-    >>> classes, codes = code_labels(["ill", "well", "ill"])
-    >>> classes.labels, codes.tolist()
-    (('ill', 'well'), [0, 1, 0])
-    """
-    values = as_array(labels)
-    if values.ndim != 1:
-        raise InputError(f"y should be a 1d array with a label for each row, not of shape {values.shape}.")
-    if values.dtype.kind == "c":
-        raise InputError(f"Complex data not supported, as in the target {name!r}.")
-    try:
-        codes, classes = pd.factorize(pd.Series(values).infer_objects(), sort=True)
-    except TypeError as error:
-        raise CellError(f"Each label of the target {name!r} must be a single value ({error}).") from None
-    if len(empty := np.flatnonzero(codes < 0)):
-        raise InputError(
-            f"The target {name!r} is missing (None or NaN) in {len(empty)} of {len(codes)} rows, first at "
-            f"position {empty[0]}. Drop those rows or label them."
-        )
-    for label in classes.tolist():
-        if isinstance(label, float) and not label.is_integer():
-            raise InputError(
-                f"Unknown label type: the target {name!r} is continuous, with values such as {label}.",
-                Hint(
-                    "Cut it into classes first, for instance with pandas.qcut.",
-                    command="Cut it into classes first.",
-                ),
-            )
-    return Categories(name, classes.tolist()), codes.astype(np.int32)

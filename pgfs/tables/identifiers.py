@@ -31,7 +31,7 @@ def is_serial_number(values: Floats) -> bool:
     return not (values % 1).any() and bool(_all_differ(np.sort(values)))
 
 
-def without_serial_numbers(matrix: Matrix) -> Matrix:
+def without_identifiers(matrix: Matrix) -> Matrix:
     """The table with zeros in place of its serial numbers, and a warning if it has any."""
     likely = _known(matrix, _unrepeated(matrix))
     serials = [column for column, values in likely.items() if is_serial_number(values)]
@@ -45,7 +45,7 @@ def warn_of_identifiers(names: Iterable[str]) -> None:
         warnings.warn(message, stacklevel=4)
 
 
-class RunningSerials:
+class RunningIdentifiers:
     """The serial numbers among columns that arrive in batches, judged by each one's least 4,096 values."""
 
     def __init__(self, settled: Iterable[int] | None = None) -> None:
@@ -60,7 +60,7 @@ class RunningSerials:
         elif self._least:
             self._extend(_known(matrix, np.intersect1d(_unrepeated(matrix), list(self._least))))
 
-    def merge(self, other: "RunningSerials") -> None:
+    def merge(self, other: "RunningIdentifiers") -> None:
         if other._least is not None:
             self._extend(other._least)
 

@@ -1,21 +1,59 @@
-"""A target that may be classes or numbers."""
+"""The `y` of a fit: whether it holds classes or numbers, and its codes."""
 
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
 
 from pgfs._utils.arrays import Floats
-from pgfs.errors import InputError, TooLargeError
-from pgfs.tables.cuts import quantile_cuts
-from pgfs.tables.frames import as_array, code_labels
+from pgfs._utils.names import Names
+from pgfs.errors import CellError, Hint, InputError, TooLargeError
+from pgfs.tables.binning import default_bins, quantile_cuts
+from pgfs.tables.coders import Categories
+from pgfs.tables.frames import as_array, as_frame, has_names
 
 TASKS = ("auto", "classification", "regression")
 _FEW_CLASSES = 20
+_MANY_CLASSES, _ROWS_A_CLASS = 32, 4
 
 
-class Target(NamedTuple):
+def code_labels(labels: Any, name: str = "class") -> tuple[Categories, NDArray[np.int32]]:
+    """The sorted classes, in the labels' own type, and each row's class.
+
+    >>> classes, codes = code_labels(["ill", "well", "ill"])
+    >>> classes.labels, codes.tolist()
+    (('ill', 'well'), [0, 1, 0])
+    """
+    values = as_array(labels)
+    if values.ndim != 1:
+        raise InputError(f"y should be a 1d array with a label for each row, not of shape {values.shape}.")
+    if values.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, as in the target {name!r}.")
+    try:
+        codes, classes = pd.factorize(pd.Series(values).infer_objects(), sort=True)
+    except TypeError as error:
+        raise CellError(f"Each label of the target {name!r} must be a single value ({error}).") from None
+    if len(empty := np.flatnonzero(codes < 0)):
+        raise InputError(
+            f"The target {name!r} is missing (None or NaN) in {len(empty)} of {len(codes)} rows, first at "
+            f"position {empty[0]}. Drop those rows or label them."
+        )
+    for label in classes.tolist():
+        if isinstance(label, float) and not label.is_integer():
+            raise InputError(
+                f"Unknown label type: the target {name!r} is continuous, with values such as {label}.",
+                Hint(
+                    "Cut it into classes first, for instance with pandas.qcut.",
+                    command="Cut it into classes first.",
+                ),
+            )
+    return Categories(name, classes.tolist()), codes.astype(np.int32)
+
+
+class CodedTarget(NamedTuple):
     """Each row's class. A numeric target has `numbers` too, and its quantile bins for classes."""
 
     classes: NDArray[np.uint16]
@@ -32,10 +70,12 @@ class Target(NamedTuple):
     def n_classes(self) -> int:
         return len(self.labels)
 
-    def rows(self, rows: NDArray[Any]) -> "Target":
-        return Target(self.classes[rows], self.labels, None if self.numbers is None else self.numbers[rows])
+    def rows(self, rows: NDArray[Any]) -> "CodedTarget":
+        return CodedTarget(
+            self.classes[rows], self.labels, None if self.numbers is None else self.numbers[rows]
+        )
 
-    def after(self, earlier: tuple[Any, ...]) -> tuple["Target", NDArray[np.integer]]:
+    def after(self, earlier: tuple[Any, ...]) -> tuple["CodedTarget", NDArray[np.integer]]:
         """This batch with the classes of earlier ones added, and where those lie among them all."""
         if self.labels == earlier or not earlier:
             return self, np.arange(len(earlier))
@@ -44,7 +84,7 @@ class Target(NamedTuple):
             labels = code_labels([*earlier, *self.labels], "y")[0].labels
         place = {label: position for position, label in enumerate(labels)}
         classes = _narrow(np.array([place[label] for label in self.labels]), len(labels))[self.classes]
-        return Target(classes, labels), np.array([place[label] for label in earlier], np.intp)
+        return CodedTarget(classes, labels), np.array([place[label] for label in earlier], np.intp)
 
     def responses(self) -> Floats:
         """Columns for a linear model to fit: the numbers, or an indicator a class (one for two classes)."""
@@ -52,11 +92,6 @@ class Target(NamedTuple):
             return self.numbers[:, None]
         indicated = np.arange(self.n_classes == 2, self.n_classes)
         return (self.classes[:, None] == indicated).astype(np.float64)
-
-
-def default_bins(n_rows: int) -> int:
-    """The cube root of the number of rows, from 4 to 10."""
-    return min(max(round(n_rows ** (1 / 3)), 4), 10)
 
 
 def as_labels(y: Any, n_rows: int | None = None) -> NDArray[Any]:
@@ -90,7 +125,7 @@ def is_numeric(labels: NDArray[Any], task: str = "auto", whole: bool = True) -> 
     return len(counts) > _FEW_CLASSES and bool((counts == 1).mean() >= 0.1)
 
 
-def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole: bool = True) -> Target:
+def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole: bool = True) -> CodedTarget:
     """Code the labels. Unless they are only a batch of the `whole`, they must differ.
 
     >>> read_target(["ill", "well", "ill"]).classes.tolist(), read_target([0.5, 2.5]).numbers.tolist()
@@ -106,12 +141,12 @@ def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole:
                 f"The target must be a finite number, but at position {bad[0]} is {labels[bad[0]]}."
             )
         cuts = quantile_cuts(numbers, default_bins(len(numbers)))
-        target = Target.of_codes(np.searchsorted(cuts, numbers, "right"))._replace(numbers=numbers)
+        target = CodedTarget.of_codes(np.searchsorted(cuts, numbers, "right"))._replace(numbers=numbers)
     elif labels.dtype.kind in "biu":  # the common case, a hundred microseconds sooner
-        target = Target.of_codes(labels)
+        target = CodedTarget.of_codes(labels)
     else:
         coder, classes = code_labels(labels, "y")
-        target = Target(_narrow(classes, len(coder.labels)), coder.labels)
+        target = CodedTarget(_narrow(classes, len(coder.labels)), coder.labels)
     if whole and target.n_classes < 2:
         raise InputError(
             f"y holds one class or value only, {labels[0]}, so no feature can tell anything of it."
@@ -123,3 +158,44 @@ def _narrow(classes: NDArray[np.integer], n_classes: int) -> NDArray[np.uint16]:
     if n_classes > 2**16:
         raise TooLargeError(f"y has {n_classes:,} classes, and the limit is {2**16:,}.")
     return classes.astype(np.uint16)
+
+
+def label_frame(frame: pd.DataFrame, y: Any, columns: Names) -> pd.DataFrame:
+    """A column for each target, indexed like `frame`, under a name that none of `columns` has."""
+    if y is None:
+        raise InputError("Learning from a table requires y to be passed, but the target y is None.")
+    labels, n_classes = {}, 0
+    for name, values in _split(y.toarray() if hasattr(y, "toarray") else y).items():
+        coder, classes = code_labels(values, name)
+        if len(classes) != len(frame):
+            raise InputError(f"The table has {len(frame)} rows, but there are {len(classes)} labels.")
+        if name in frame and np.array_equal(frame[name].to_numpy(object), np.asarray(values, object)):
+            raise InputError(f"The target {name!r} is also a column of the table. Drop it from X.")
+        count = len(coder.labels)
+        if count > max(_MANY_CLASSES, len(frame) / _ROWS_A_CLASS) and isinstance(coder.labels[0], Real):
+            raise InputError(
+                f"The target {name!r} looks continuous: it has {count} different numbers in {len(frame)} "
+                "rows.",
+                Hint(
+                    "Cut it into classes first, for instance with pandas.qcut.",
+                    command="Cut it into classes first.",
+                ),
+            )
+        while columns.matches(name) or name in labels:
+            name += "_"
+        labels[name], n_classes = pd.Index(coder.labels).take(classes), max(n_classes, count)
+    if n_classes == 1 and frame.shape[1]:
+        raise InputError(
+            f"The target {name!r} has only one class, {coder.labels[0]!r}, so there is nothing to decide."
+        )
+    return pd.DataFrame(labels).set_axis(frame.index)
+
+
+def _split(y: Any) -> dict[str, Any]:
+    shape = np.asarray(y, object).shape
+    if len(shape) == 2 and shape[1] > 1:
+        named = as_frame(y).items()
+        return {str(name) if has_names(y) else f"y{index}": own for index, (name, own) in enumerate(named)}
+    name = next(iter(y.columns), None) if hasattr(y, "columns") else getattr(y, "name", None)
+    y = column_or_1d(y, warn=True) if shape[1:] == (1,) else y
+    return {name if isinstance(name, str) and name else "class": y}

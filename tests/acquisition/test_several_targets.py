@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pgfs
-from pgfs.tables.combinations import Combinations
+from pgfs.tables.coders import Combinations
 from tests.oracles import asia, expected_loss, joint, least_loss, random_network, zero_one
 
 PRICES = {"xray": 2, "dysp": 1, "smoke": 3, "asia": 1}

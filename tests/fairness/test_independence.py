@@ -6,7 +6,7 @@ from scipy.stats import chi2_contingency
 from sklearn.metrics import mutual_info_score
 
 from pgfs.measures.independence import Strata, combine
-from pgfs.tables.counts import count
+from pgfs.tables.coding import count
 
 
 def pearson(x, y):

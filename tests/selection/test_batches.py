@@ -10,8 +10,7 @@ from sklearn.naive_bayes import CategoricalNB
 
 import pgfs
 from pgfs import FilterSelector, NaiveBayes
-from pgfs.tables import histograms
-from pgfs.tables.tally import Tally
+from pgfs.tables.streamed import Tally
 from pgfs.tables.targets import read_target
 from tests.selection.references import continuous, discrete, messy
 
@@ -41,7 +40,7 @@ def test_any_batching_equals_fit_though_categories_and_classes_come_late(edges, 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_small_sorted_first_batch_does_not_spoil_the_bins(form, monkeypatch):
-    monkeypatch.setattr(histograms, "_FIRST_SLOTS", 1)  # so that the tables must grow too
+    monkeypatch.setattr("pgfs.tables.streamed._FIRST_SLOTS", 1)  # so that the tables must grow too
     X, y = continuous(5000)
     X[:, 1], X[:, 2], X[:, 4] = X[:, 1] + 1e9, np.exp(5 * X[:, 2]), X[:, 4] * (X[:, 4] < 1)
     order = X[:, 0].argsort()

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from pgfs import InputError
-from pgfs.tables import states
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import MISSING
-from pgfs.tables.cuts import default_cuts, entropy_cuts, equal_width_cuts, quantile_cuts
+from pgfs.tables import packed
+from pgfs.tables.binning import default_cuts, entropy_cuts, equal_width_cuts, quantile_cuts
+from pgfs.tables.coders import MISSING, Bins
 from pgfs.tables.matrix import as_matrix
 
 numbers = st.floats(allow_nan=False, allow_infinity=False)
@@ -87,11 +86,11 @@ def slow_quantile_cuts(values, n_bins, direction):
 @pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize("n_bins", [2, 5, 10])
 def test_a_wide_table_is_cut_as_each_column_alone_would_be(form, n_bins, monkeypatch):
-    monkeypatch.setattr(states, "_CELLS_AT_ONCE", 500)
+    monkeypatch.setattr(packed, "_CELLS_AT_ONCE", 500)
     rng = np.random.default_rng(n_bins)
     X = rng.normal(size=(70, 30)).round(1) * (rng.random((70, 30)) < np.linspace(0, 1, 30)) * 1.25
     X[rng.random(X.shape) < 0.05], X[:, 7] = np.nan, np.nan
-    coded, binning = states.code_states(as_matrix(form(X)), n_bins)
+    coded, binning = packed.code_states(as_matrix(form(X)), n_bins)
     for position, (column, found) in enumerate(zip(X.T, coded.columns(range(30)).T, strict=True)):
         known = column[~np.isnan(column)]
         cuts = quantile_cuts(known, n_bins).tolist()

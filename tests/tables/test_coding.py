@@ -5,15 +5,12 @@ import pytest
 from scipy import sparse
 
 from pgfs import InputError
-from pgfs.tables.bins import Bins
-from pgfs.tables.coders import MISSING, UNSEEN, Categories
-from pgfs.tables.coding import code_table
-from pgfs.tables.counts import count, count_by_class
-from pgfs.tables.joints import count_joints
+from pgfs.tables.coders import MISSING, UNSEEN, Bins, Categories
+from pgfs.tables.coding import code_table, count, count_by_class
 from pgfs.tables.matrix import as_matrix
-from pgfs.tables.states import code_states
-from pgfs.tables.targets import Target
-from pgfs.tables.text import MAX_CATEGORIES
+from pgfs.tables.packed import code_states, count_joints
+from pgfs.tables.schema import MAX_CATEGORIES
+from pgfs.tables.targets import CodedTarget
 
 COLUMNS = {
     "dose": [1.5, None, 9.0, 1.5],
@@ -103,7 +100,7 @@ def test_counts_match_pandas():
 @pytest.mark.parametrize("rows", [1, 63, 64, 65, 2048, 4200])
 def test_the_compiled_count_is_the_plain_one_at_the_edges_of_its_blocks(rows):
     rng = np.random.default_rng(rows)
-    X, target = rng.integers(0, [2, 3, 7, 30], (rows, 4)), Target.of_codes(rng.integers(2, size=rows))
+    X, target = rng.integers(0, [2, 3, 7, 30], (rows, 4)), CodedTarget.of_codes(rng.integers(2, size=rows))
     coded, binning = code_states(as_matrix(X))
     joints = count_joints(coded, binning, target)
     for column, codes in enumerate(coded.columns(range(4)).T):

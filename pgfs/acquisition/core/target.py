@@ -14,7 +14,7 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.names import listing
 from pgfs.errors import InputError
 from pgfs.graphs import Network
-from pgfs.tables.combinations import Combinations, indicators
+from pgfs.tables.coders import Combinations, indicators
 
 MOST_COMBINATIONS = 256
 """Past this many combinations of their states, several targets are never enumerated."""

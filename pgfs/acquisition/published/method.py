@@ -20,7 +20,7 @@ from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame
 from pgfs.learning.learn import as_cutter, check_smoothing
-from pgfs.tables.cuts import Cutter, equal_width_cuts
+from pgfs.tables.binning import Cutter, equal_width_cuts
 
 _MOST = {"points": 5000, "resolution": 1_000_000, "steps": 10_000}
 

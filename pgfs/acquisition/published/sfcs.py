@@ -27,8 +27,8 @@ from pgfs.inference.limits import MEMORY_LIMIT
 from pgfs.learning.coded_frame import CodedFrame
 from pgfs.learning.sampling import folds
 from pgfs.learning.structures import fill_missing
-from pgfs.tables.bins import Bins
-from pgfs.tables.counts import count
+from pgfs.tables.coders import Bins
+from pgfs.tables.coding import count
 
 BUILT_IN = "network"
 _LONGEST_PREFIX = 25

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from pgfs._utils.arrays import Codes, Floats, Integers, Points
-from pgfs.tables.bins import Bins
-from pgfs.tables.coding import CodedTable
-from pgfs.tables.counts import count
+from pgfs.tables.coders import Bins
+from pgfs.tables.coding import CodedTable, count
 
 _QUANTILES = np.array([0.001, 0.005, *np.linspace(0.02, 0.98, 25), 0.995, 0.999])
 _LEAST_MAGNITUDE = 1e-280

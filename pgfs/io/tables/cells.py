@@ -18,7 +18,7 @@ from pgfs.io.tables.numbers import GAPS, MISSING_WORDS, PATTERNS
 from pgfs.io.tables.options import Options
 from pgfs.io.tables.shapes import Shapes
 from pgfs.io.tables.spellings import merge_spellings
-from pgfs.tables.bins import Bins
+from pgfs.tables.coders import Bins
 
 _CELLS_AT_ONCE = 2**16
 """Short columns are typed this many cells together, since a table may have thousands."""

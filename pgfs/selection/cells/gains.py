@@ -8,8 +8,7 @@ from scipy.special import softmax
 
 from pgfs._utils.arrays import Codes, Flags, Floats
 from pgfs.learning.sampling import class_shares
-from pgfs.tables.coding import CodedTable
-from pgfs.tables.counts import count
+from pgfs.tables.coding import CodedTable, count
 
 MOST_STATES = 5
 _SHRINKAGE = 10.0

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from pgfs._utils.names import Names, as_list
-from pgfs._utils.seeds import Seed, as_generator
+from pgfs._utils.options import Seed, as_generator
 from pgfs.costs.costs import Costs, as_amount
 from pgfs.costs.shortlist import table_costs
 from pgfs.errors import InputError
 from pgfs.selection.cells.gains import MOST_STATES, expected_gains
 from pgfs.selection.cells.shop import Shop
+from pgfs.tables.binning import quantile_cuts
 from pgfs.tables.coders import is_identifier
 from pgfs.tables.coding import code_table
-from pgfs.tables.cuts import quantile_cuts
 from pgfs.tables.frames import as_frame
-from pgfs.tables.labels import label_frame
+from pgfs.tables.targets import label_frame
 
 
 def suggest_cells(

@@ -7,8 +7,8 @@ from scipy.special import logit
 
 from pgfs._utils.arrays import Columns, Floats, Rows
 from pgfs.selection.embedded.descent import DenseQuadratic, SparseQuadratic, lengths, newcomers
-from pgfs.tables.design import standardise
-from pgfs.tables.targets import Target
+from pgfs.tables.matrix import standardise
+from pgfs.tables.targets import CodedTarget
 
 _TOLERANCE = 1e-9
 """The gain, as a share of the responses' variance, below which a step is the last."""
@@ -16,7 +16,7 @@ _MOST_ROUNDS = 200
 _STEPS = 0.5 ** np.arange(20)
 
 
-def scaled_responses(target: Target) -> Floats:
+def scaled_responses(target: CodedTarget) -> Floats:
     """Indicators of the classes, or the numbers in units of their spread."""
     return target.responses() if target.numbers is None else standardise(target.responses())
 

@@ -10,7 +10,7 @@ from pgfs._utils.arrays import Floats, Rows
 from pgfs._utils.folds import Folds
 from pgfs._utils.progress import progress_bar
 from pgfs.selection.embedded.models import Fit
-from pgfs.tables.design import Design
+from pgfs.tables.matrix import Design
 
 _SHARES_OF_STRONGEST = np.geomspace(1, 1e-4, 65)
 _PATIENCE = 8

@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pgfs._utils.folds import Folds, make_folds
-from pgfs._utils.options import one_of, positive, workers
-from pgfs._utils.seeds import Seed, as_seed
+from pgfs._utils.options import Seed, as_seed, one_of, positive, workers
 from pgfs.selection.base import Selector, best_first, topped_up
 from pgfs.selection.embedded.models import scaled_responses
 from pgfs.selection.embedded.paths import Problem, ridge_path, sparse_path
 from pgfs.selection.prices import purse_of
 from pgfs.selection.sizes import how_many
-from pgfs.tables.design import Design, standardise, varies
 from pgfs.tables.frames import as_array
-from pgfs.tables.identifiers import without_serial_numbers
+from pgfs.tables.identifiers import without_identifiers
+from pgfs.tables.matrix import Design, standardise, varies
 from pgfs.tables.targets import read_target
 
 PENALTIES = ("l1", "l21", "ridge")
@@ -83,7 +82,7 @@ class EmbeddedSelector(Selector):
         """Fit the model. Rows that share a value of `groups` stay in one fold. y may have several columns."""
         one_of(self.penalty, PENALTIES, "penalty")
         strength = None if self.strength is None else positive(self.strength, "strength")
-        matrix, n_jobs = without_serial_numbers(self._read(X)), workers(self.n_jobs)
+        matrix, n_jobs = without_identifiers(self._read(X)), workers(self.n_jobs)
         n_rows, n_features = matrix.shape
         k = None if self.k is None else how_many(self.k, n_features)
         purse = purse_of(self.costs, self.budget, self._names)

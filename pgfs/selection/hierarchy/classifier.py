@@ -22,7 +22,7 @@ from pgfs.selection.estimators import checked
 from pgfs.selection.hierarchy.forks import read_tree
 from pgfs.selection.hierarchy.selector import HierarchicalSelector
 from pgfs.tables.frames import as_frame
-from pgfs.tables.identifiers import without_serial_numbers
+from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import as_matrix
 from pgfs.tables.targets import as_labels
 
@@ -71,7 +71,7 @@ class HierarchicalClassifier(ClassifierMixin, TableEstimator):
         if self.selector_:
             self._columns = {node: np.sort(self.selector_.indices_[node]) for node in deciding}
         else:
-            measured = np.delete(np.arange(matrix.shape[1]), list(without_serial_numbers(matrix).blanked))
+            measured = np.delete(np.arange(matrix.shape[1]), list(without_identifiers(matrix).blanked))
             self._columns = dict.fromkeys(deciding, measured)
         estimator = (
             default_estimator(matrix)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pgfs._utils.arrays import Rows
 from pgfs.errors import InputError
 from pgfs.graphs.hierarchy import COMMON_ROOT, Hierarchy
-from pgfs.tables.targets import Target, read_target
+from pgfs.tables.targets import CodedTarget, read_target
 
 
 class Fork(NamedTuple):
@@ -20,7 +20,9 @@ class Fork(NamedTuple):
     taken: NDArray[np.intp]
 
 
-def read_tree(hierarchy: Hierarchy | None, y: Any, n_rows: int) -> tuple[Hierarchy, Target, dict[Any, Fork]]:
+def read_tree(
+    hierarchy: Hierarchy | None, y: Any, n_rows: int
+) -> tuple[Hierarchy, CodedTarget, dict[Any, Fork]]:
     """The tree (flat if none is given), the labels, and the inner nodes that have rows, root first."""
     target = read_target(y, n_rows, "classification")
     if hierarchy is None:

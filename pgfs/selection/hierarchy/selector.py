@@ -17,9 +17,8 @@ from pgfs.selection.filters import FilterSelector
 from pgfs.selection.hierarchy.forks import Fork, read_tree
 from pgfs.selection.hierarchy.recursive import NodeModel, Terms, minimise
 from pgfs.selection.sizes import how_many
-from pgfs.tables.design import Design, standardise, varies
-from pgfs.tables.identifiers import without_serial_numbers
-from pgfs.tables.matrix import Matrix
+from pgfs.tables.identifiers import without_identifiers
+from pgfs.tables.matrix import Design, Matrix, standardise, varies
 
 RELATIONS = (None, "parent", "sibling", "family")
 
@@ -87,7 +86,7 @@ class HierarchicalSelector(Selector):
     def fit(self, X: Any, y: Any) -> Self:
         """Choose each node's features. y holds nodes of the tree, usually leaves."""
         one_of(self.relation, RELATIONS, "relation")
-        matrix = without_serial_numbers(self._read(X))
+        matrix = without_identifiers(self._read(X))
         self.hierarchy_, _, forks = read_tree(self.hierarchy, y, matrix.shape[0])
         k = how_many(self.k, matrix.shape[1])
         self.weights_: dict[Any, Any] | None = None

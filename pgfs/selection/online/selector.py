@@ -11,14 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from pgfs._utils.arrays import Columns, Floats
-from pgfs._utils.options import one_of, positive
-from pgfs._utils.seeds import Seed, as_seed
+from pgfs._utils.options import Seed, as_seed, one_of, positive
 from pgfs.errors import InputError
 from pgfs.selection.base import Selector, best_first, topped_up
 from pgfs.selection.embedded.descent import lengths
 from pgfs.selection.online.updates import ofs, sofs
 from pgfs.selection.sizes import how_many
-from pgfs.tables.identifiers import RunningSerials, warn_of_identifiers
+from pgfs.tables.identifiers import RunningIdentifiers, warn_of_identifiers
 from pgfs.tables.matrix import Matrix, as_matrix
 from pgfs.tables.targets import read_target
 
@@ -130,7 +129,7 @@ class OnlineSelector(ClassifierMixin, Selector):
         if is_first:
             self._k, self._labels = how_many(self.k, matrix.shape[1]), target.labels[:0]
             self._weights, self._variances = np.zeros((matrix.shape[1], 1)), np.ones(matrix.shape[1])
-            self._is_kept, self._serials = np.zeros(matrix.shape[1], bool), RunningSerials()
+            self._is_kept, self._serials = np.zeros(matrix.shape[1], bool), RunningIdentifiers()
         self._drop_serial_numbers(matrix)
         rows = self._rows(matrix)
         target, places = target.after(self._labels)

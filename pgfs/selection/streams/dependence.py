@@ -12,15 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Floats
-from pgfs.measures.independence import Strata
-from pgfs.measures.partial_correlation import Regressors
+from pgfs.measures.independence import Regressors, Strata
 from pgfs.selection.redundancy import by_uncertainty
 from pgfs.selection.scoring import Scorer
 from pgfs.selection.streams.blocks import Block, Member
 from pgfs.tables.binning import MAX_BINS
-from pgfs.tables.design import Design, standardise
-from pgfs.tables.matrix import Matrix
-from pgfs.tables.targets import Target
+from pgfs.tables.matrix import Design, Matrix, standardise
+from pgfs.tables.targets import CodedTarget
 
 _CLOSEST = 8
 _TIE = 1e-12
@@ -43,7 +41,7 @@ class _Feature:
 class _Gated:
     """Only a column that depends on the target, at level `alpha`, is considered at all."""
 
-    def __init__(self, target: Target, alpha: float = 0.01) -> None:
+    def __init__(self, target: CodedTarget, alpha: float = 0.01) -> None:
         self._target, self._alpha = target, alpha
         self._responses = target.responses()
         self._kept: list[_Feature] = []
@@ -86,7 +84,7 @@ class Osfs(_Gated):
     come from the eight members closest to the column tried, or their number would grow as a cube.
     """
 
-    def __init__(self, target: Target, alpha: float = 0.01, fast: bool = False) -> None:
+    def __init__(self, target: CodedTarget, alpha: float = 0.01, fast: bool = False) -> None:
         super().__init__(target, alpha)
         self._fast = fast
         self._ties: dict[_Feature, dict[_Feature, float]] = {}

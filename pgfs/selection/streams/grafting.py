@@ -7,9 +7,8 @@ import numpy as np
 from pgfs._utils.arrays import Columns, Floats, Rows
 from pgfs.selection.embedded.models import Fit, scaled_responses
 from pgfs.selection.streams.blocks import Block, Member
-from pgfs.tables.design import Design, standardise
-from pgfs.tables.matrix import Matrix
-from pgfs.tables.targets import Target
+from pgfs.tables.matrix import Design, Matrix, standardise
+from pgfs.tables.targets import CodedTarget
 
 _STANDARD_ERRORS = (5.5, 4.0, 3.25, 2.5)
 """The strengths tried, in standard errors of the loss's slope along a column of noise."""
@@ -44,7 +43,7 @@ class Grafting:
     Without a `strength`, several run side by side, and a quarter of the rows is held out to choose one.
     """
 
-    def __init__(self, target: Target, strength: float | None, random: np.random.RandomState) -> None:
+    def __init__(self, target: CodedTarget, strength: float | None, random: np.random.RandomState) -> None:
         logistic = target.numbers is None
         self._responses = scaled_responses(target)
         rows = random.permutation(len(self._responses))

@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
-from pgfs._utils.arrays import Columns, Floats
-from pgfs.measures.criteria import ratio
+from pgfs._utils.arrays import Columns, Floats, ratio
 from pgfs.selection.streams.blocks import Block, Member
-from pgfs.tables.design import Design, without_offsets
-from pgfs.tables.matrix import Matrix
-from pgfs.tables.targets import Target
+from pgfs.tables.matrix import Design, Matrix, without_offsets
+from pgfs.tables.targets import CodedTarget
 
 _NEGLIGIBLE = 1e-11
 _LEVELS = 128
@@ -23,7 +21,7 @@ _LEVELS = 128
 class _Stepwise:
     """The regression. A subclass says at which level each column is tested."""
 
-    def __init__(self, target: Target, trusts_normal_tail: bool) -> None:
+    def __init__(self, target: CodedTarget, trusts_normal_tail: bool) -> None:
         self._trusts_normal_tail = trusts_normal_tail
         self.members: list[Member] = []
         self._n_tried = 0
@@ -81,7 +79,7 @@ class _Stepwise:
 class AlphaInvesting(_Stepwise):
     """Column i is tested at wealth / 2i, which it pays. If kept, it earns `reward` (Zhou et al. 2005)."""
 
-    def __init__(self, target: Target, reward: float = 0.5) -> None:
+    def __init__(self, target: CodedTarget, reward: float = 0.5) -> None:
         # The published test is for one response. Among many classes some are rare, and it would run away.
         super().__init__(target, trusts_normal_tail=target.responses().shape[1] == 1)
         self._wealth = self._reward = reward
@@ -102,7 +100,7 @@ class OnlineFdr(_Stepwise):
     levels fall only a little faster than 1 / i, which leaves late columns a chance.
     """
 
-    def __init__(self, target: Target, alpha: float = 0.2) -> None:
+    def __init__(self, target: CodedTarget, alpha: float = 0.2) -> None:
         super().__init__(target, trusts_normal_tail=False)
         self._alpha = alpha
 

@@ -11,9 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from pgfs._utils.arrays import Columns
 from pgfs._utils.names import Names
-from pgfs._utils.options import one_of, positive
+from pgfs._utils.options import Seed, as_seed, one_of, positive
 from pgfs._utils.progress import progress_bar
-from pgfs._utils.seeds import Seed, as_seed
 from pgfs.errors import InputError
 from pgfs.selection.base import Selector
 from pgfs.selection.streams.blocks import Block, Member, Rule
@@ -21,7 +20,7 @@ from pgfs.selection.streams.dependence import Osfs, Saola
 from pgfs.selection.streams.grafting import Grafting
 from pgfs.selection.streams.investing import AlphaInvesting, OnlineFdr
 from pgfs.tables.frames import as_frame, has_names
-from pgfs.tables.identifiers import without_serial_numbers
+from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import Matrix, as_matrix
 from pgfs.tables.targets import as_labels, read_target
 
@@ -149,7 +148,7 @@ class StreamingSelector(Selector):
         n_rows, n_columns = matrix.shape
         as_labels(self._labels, n_rows)
         matrix.refuse_infinity()
-        matrix = without_serial_numbers(matrix)
+        matrix = without_identifiers(matrix)
         step = _SPARSE_BLOCK if matrix.is_sparse else max(_CELLS_IN_A_BLOCK // n_rows, 16)
         starts = range(0, n_columns, step)
         for start in progress_bar(starts, "Streaming", self.progress) if len(starts) > 1 else starts:

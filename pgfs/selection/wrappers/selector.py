@@ -23,7 +23,7 @@ from pgfs.selection.wrappers import searches
 from pgfs.selection.wrappers.scores import SubsetScorer
 from pgfs.selection.wrappers.searches import Steps, Subset, Visit, explore
 from pgfs.tables.frames import as_array
-from pgfs.tables.identifiers import without_serial_numbers
+from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.targets import as_labels
 
 SEARCHES = (
@@ -114,7 +114,7 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         matrix.refuse_infinity()
         n_rows, n_features = matrix.shape
         labels = _labels(y, n_rows)
-        candidates = sorted(set(range(n_features)).difference(without_serial_numbers(matrix).blanked))
+        candidates = sorted(set(range(n_features)).difference(without_identifiers(matrix).blanked))
         if not candidates:
             raise InputError("Every column is a serial number, so there is nothing to choose from.")
         most = min(n_features if self.k == "auto" else how_many(self.k, n_features), len(candidates))

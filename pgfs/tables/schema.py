@@ -1,4 +1,4 @@
-"""Columns that are not of a numeric type: categories, identifiers, or numbers written as text."""
+"""What kind of column some cells make: numbers, categories or an identifier."""
 
 from collections.abc import Sequence
 from typing import Any
