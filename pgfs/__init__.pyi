@@ -47,8 +47,8 @@ from .graphs.hierarchy import Hierarchy as Hierarchy
 from .inference.query import posterior as posterior
 from .io.price_lists import read_costs as read_costs
 from .io.tables.files import read_table as read_table
-from .learning.incremental import NaiveBayes as NaiveBayes
 from .learning.learn import learn_network as learn_network
+from .learning.naive_bayes import NaiveBayes as NaiveBayes
 from .loading import load as load
 from .selection.assessment import Assessment as Assessment
 from .selection.assessment import assess_selection as assess_selection

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pgfs._utils.arrays import Floats
 from pgfs._utils.names import closest
 from pgfs.errors import InputError
 
@@ -60,3 +61,33 @@ def as_seed(random_state: Seed) -> int:
     if isinstance(random_state, Integral) and int(random_state) < 2**32:
         return int(random_state)
     return int(generator.integers(2**32))
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """The number of rows that each row stands for, or None if every one stands for itself.
+
+    Whole numbers are taken as they are. Other weights have no natural scale, so they are made to add up to
+    their effective number of rows (Kish's), on which bins and tests depend.
+
+    >>> as_weights([2, 0, 1], 3).tolist(), as_weights([0.5, 0.5], 2)
+    ([2.0, 0.0, 1.0], None)
+    """
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.array(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold a number for each row.") from None
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise InputError(f"The table has {n_rows} rows, but sample_weight has shape {weights.shape}.")
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise InputError(
+            f"sample_weight must be zero or more, but at position {bad[0]} is {weights[bad[0]]}."
+        )
+    if not weights.any():
+        raise InputError("Every sample_weight is zero, so no row counts. At least one must be non-zero.")
+    if (weights % 1).any() or weights.sum() > 2**40:
+        weights /= weights.max()
+        weights *= weights.sum() / (weights @ weights)
+    return None if (weights == 1).all() else weights

@@ -105,3 +105,16 @@ def _same(first: pd.Series, second: pd.Series) -> np.ndarray:
         [code if code in own else spelt.get(spelling(value), code) for code, value in enumerate(values)]
     )
     return codes[: len(first)] == np.append(meant, -1)[codes[len(first) :]]
+
+
+def recall_by_class(truths: Any, right: Any, weights: Any = None) -> pd.Series:
+    """For each true class, the share of its rows that were decided rightly. `right` may hold chances.
+
+    >>> recall_by_class(["ill", "ill", "well"], [True, False, True]).to_dict()
+    {'ill': 0.5, 'well': 1.0}
+    """
+    weights = np.ones(len(truths)) if weights is None else np.asarray(weights)
+    sums = (
+        pd.DataFrame({"right": np.asarray(right) * weights, "all": weights}).groupby(np.asarray(truths)).sum()
+    )
+    return sums["right"] / sums["all"]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pgfs._utils.names import Names, case_twins, listing
@@ -15,9 +14,8 @@ from pgfs.errors import InputError
 from pgfs.io.tables.files import read_numbered
 from pgfs.io.tables.limits import check_cells
 from pgfs.io.tables.options import Options
-from pgfs.tables.coders import is_identifier
-from pgfs.tables.coding import code_column
 from pgfs.tables.identifiers import warn_of_identifiers
+from pgfs.tables.schema import find_identifiers
 
 _NO_LABEL = {"NA", "N/A", "n/a", "N/a", "<NA>", "NULL"}
 """Unlike None and -, which may well be classes."""
@@ -76,10 +74,8 @@ def without_unpriced_ids(X: pd.DataFrame, costs: Costs | None) -> pd.DataFrame:
     """An identifier would be ignored, so it needs no price."""
     if costs is None:
         return X
-    priced, one_class = Names(costs.features), np.zeros(len(X), np.int32)
-    unpriced = dense(X[[name for name in X.columns if not priced.matches(name)]])
-    coders = {str(name): code_column(str(name), cells, one_class)[0] for name, cells in unpriced.items()}
-    ids = [name for name, coder in coders.items() if is_identifier(coder)]
+    priced = Names(costs.features)
+    ids = find_identifiers(dense(X[[name for name in X.columns if not priced.matches(name)]]))
     warn_of_identifiers(ids)
     return X.drop(columns=ids)
 

@@ -163,13 +163,14 @@ def _by_fold(study: Any, folds: int, n_jobs: int | None) -> Any:
     """Spend, accuracy and each class's recall on the held-out rows, and then their mean and spread."""
     import pandas as pd
 
+    from pgfs.acquisition.metrics import recall_by_class
     from pgfs.explain.held_out import refit_on_folds
     from pgfs.explain.study import as_texts, scores
 
     rows = {}
     for fold, (model, _, held_out) in enumerate(refit_on_folds(study, folds, n_jobs, progress=True), start=1):
         batch, truths = model.acquire_many(study.frame.iloc[held_out]), study.truths[held_out]
-        recalls = pd.Series(as_texts(batch.decisions) == truths).groupby(truths).mean()
+        recalls = recall_by_class(truths, as_texts(batch.decisions) == truths)
         rows[str(fold)] = scores(batch, truths) | {f"recall_{name}": own for name, own in recalls.items()}
     frame = pd.DataFrame(rows.values(), list(rows))
     return pd.concat([frame, frame.agg(["mean", "std"])]).rename_axis("fold")

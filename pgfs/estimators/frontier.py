@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pgfs._utils.arrays import Floats
-from pgfs.acquisition.metrics import measure_several
+from pgfs.acquisition.metrics import measure_several, recall_by_class
 from pgfs.errors import InputError
 from pgfs.estimators.base import TableAcquirer
 from pgfs.estimators.handover import Person
@@ -41,7 +41,7 @@ def measure(acquirer: TableAcquirer, frame: pd.DataFrame, labels: Any) -> dict[s
         theirs = batch.deferrals & (batch.deciders == name)
         chances[theirs] = person.confusion(n_classes)[truths[theirs]]
     right = pd.Series(chances[np.arange(len(truths)), truths])
-    recalls = right.groupby(truths).mean()
+    recalls = recall_by_class(truths, right)
     usual = acquirer.usual_error_cost * (1 - np.eye(n_classes))
     losses = usual if acquirer.error_cost is None else acquirer.losses
     return {

@@ -18,16 +18,16 @@ from pgfs.costs.shortlist import first_prices, shortlist
 from pgfs.estimators.crew import Crew
 from pgfs.estimators.handover import Takers, as_takers
 from pgfs.estimators.model import Learned, Model
-from pgfs.estimators.predictors.committee import DECIDERS, Committee, fill_gaps
+from pgfs.estimators.predictors.committee import DECIDERS, Committee
 from pgfs.estimators.predictors.scales import Scales
 from pgfs.estimators.rehearsal import Fold, Rehearsal
 from pgfs.estimators.source import Source
 from pgfs.graphs import Network
 from pgfs.learning.latent import Capacity, choose_capacity, fit_latent_classes
 from pgfs.learning.relevance import Relevance
-from pgfs.learning.sampling import folds
+from pgfs.learning.sampling import fill_gaps, folds
 from pgfs.learning.screening import screen
-from pgfs.tables.coding import CodedTable, rebin
+from pgfs.tables.coding import CodedTable
 
 
 class Recipe(NamedTuple):
@@ -102,8 +102,8 @@ class Training:
         screened = screen(self.source.table.rows(rows), prices, self.recipe.max_features, rng)
         costs = shortlist(self.costs, (self.source.table.names[column] for column in screened))
         coarse, values = self.source.cut(costs.features, rows)
-        table, scales = rebin(coarse, values), Scales.fit(coarse, values)
-        points = fill_gaps(scales.apply(values), table.classes, table.n_classes, rng)
+        table, scales = coarse.recut(), Scales.fit(coarse, values)
+        points = fill_gaps(scales.apply(values), table.classes, rng)
         return _Sample(rows, costs, coarse, table, scales, points)
 
     def _fit(self, samples: list[_Sample], rng: Generator) -> tuple[Relevance, list[Model]]:

@@ -9,6 +9,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from pgfs._utils.arrays import Floats, Rows
+from pgfs._utils.folds import make_folds
 from pgfs._utils.names import Names
 from pgfs._utils.options import whole_number
 from pgfs._utils.progress import progress_bar
@@ -57,14 +58,9 @@ def refit_on_folds(study: Study, cv: Any, n_jobs: int | None, progress: bool) ->
 
 def _splits(study: Study, cv: Any) -> list[tuple[Rows, Rows]]:
     """Those given, or this many with the classes spread evenly, however rare some are."""
-    if hasattr(cv, "get_n_splits") or (isinstance(cv, Iterable) and not isinstance(cv, str)):
-        from pgfs._utils.folds import make_folds  # it loads scikit-learn
-
-        return make_folds(cv, study.truths, None, classify=True)
-    count = whole_number(cv, "cv", 2, len(study.frame))
-    shuffled = np.random.default_rng(study.seed).permutation(len(study.frame))
-    dealt = shuffled[np.argsort(study.truths[shuffled], kind="stable")]
-    return [(np.setdiff1d(dealt, dealt[fold::count]), np.sort(dealt[fold::count])) for fold in range(count)]
+    is_given = hasattr(cv, "get_n_splits") or (isinstance(cv, Iterable) and not isinstance(cv, str))
+    cv = cv if is_given else whole_number(cv, "cv", 2, len(study.frame))
+    return make_folds(cv, study.truths, seed=study.seed)
 
 
 def _refit(model: Any, frame: pd.DataFrame, labels: Any) -> Any:

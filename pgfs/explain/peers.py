@@ -15,7 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pgfs.costs.costs import Costs
 from pgfs.tables.coders import Bins
-from pgfs.tables.coding import code_column
+from pgfs.tables.coding import code_table
+from pgfs.tables.matrix import MAX_CATEGORIES
 
 _DEPTHS = (1, 2, 3, 4, 6, 8, 11, 15)
 _SIZES = (1, 2, 3, 5, 8, 13, 21, 40)
@@ -131,7 +132,9 @@ def _lasso(inverse_penalty: float, seed: int) -> LogisticRegression:
 def _encode(
     name: str, column: pd.Series, classes: NDArray[np.int32], training: NDArray[np.intp]
 ) -> np.ndarray:
-    coder = code_column(name, column.iloc[training], classes[training])[0]
+    coder = code_table({name: column.iloc[training]}, classes[training]).coders[0]
     if isinstance(coder, Bins):
         return np.nan_to_num(coder.numbers(column), nan=np.nan, posinf=np.nan, neginf=np.nan)[:, None]
-    return (coder.code_column(column)[:, None] == np.arange(len(coder.states))).astype(float)
+    codes = coder.code_column(column)
+    commonest = pd.Series(codes[training]).value_counts().index[:MAX_CATEGORIES]
+    return (codes[:, None] == np.sort(commonest[commonest >= 0])).astype(float)

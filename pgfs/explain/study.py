@@ -11,6 +11,7 @@ from pgfs._utils.arrays import Codes, Floats
 from pgfs._utils.names import Names, as_list, listing
 from pgfs._utils.options import Seed, as_generator
 from pgfs.acquisition.acquirer import Acquirer
+from pgfs.acquisition.metrics import recall_by_class
 from pgfs.acquisition.results import Batch
 from pgfs.acquisition.session import Session
 from pgfs.errors import Hint, InputError
@@ -168,7 +169,7 @@ class Study:
     def summary(self) -> pd.Series:
         figures = {"cases": len(self.frame), **scores(self.batch, self.truths if self.is_labelled else None)}
         if self.is_labelled:
-            recalls = self.by_group(self.truths, "class")["accuracy"]
+            recalls = recall_by_class(self.truths, as_texts(self.batch.decisions) == self.truths)
             figures |= {f"recall_{name}": recall for name, recall in recalls.items()}
         if (deferred := getattr(self.batch, "deferred", None)) is not None and deferred.any():
             figures["deferred"] = deferred.mean()

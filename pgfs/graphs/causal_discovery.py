@@ -12,7 +12,6 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 from pgfs._utils.options import one_of, positive
 from pgfs.errors import InputError
 from pgfs.measures.independence import Strata
-from pgfs.tables.binning import quantile_cuts
 from pgfs.tables.coding import code_table
 from pgfs.tables.frames import as_frame
 
@@ -49,9 +48,7 @@ def discover(table: Any, method: str, alpha: float) -> tuple[list[str], Edges, E
     one_of(method, ("pc", "ges"), "method")
     positive(alpha, "alpha", below=1)
     frame = as_frame(table)
-    coded = code_table(
-        frame, np.zeros(len(frame), int), cutter=lambda values, _: quantile_cuts(values, _BINS)
-    )
+    coded = code_table(frame, np.zeros(len(frame), int), bins=_BINS)
     varying = np.flatnonzero(coded.sizes > 1)
     names = [coded.names[position] for position in varying]
     if len(names) < 2:

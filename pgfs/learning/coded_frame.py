@@ -7,16 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pgfs._utils.arrays import Codes
+from pgfs._utils.arrays import Codes, Floats
 from pgfs._utils.names import Names
 from pgfs.graphs import Network
 from pgfs.learning import structures
 from pgfs.learning.parameters import estimate_network
+from pgfs.learning.sampling import fill_gaps
 from pgfs.learning.structures import Parents
 from pgfs.measures.independence import Strata
-from pgfs.tables.binning import Cutter, default_cuts
+from pgfs.tables.binning import BinsOption
 from pgfs.tables.coders import Categories, Coder, Combinations, is_identifier
-from pgfs.tables.coding import CodedTable, code_column, code_table
+from pgfs.tables.coding import CodedTable, code_table
 from pgfs.tables.targets import code_labels
 
 
@@ -26,6 +27,8 @@ class CodedFrame:
     """The targets' first."""
     codes: Codes
     n_targets: int
+    values: Floats
+    """The features as floats, as in a `CodedTable`."""
 
     @property
     def targets(self) -> list[str]:
@@ -50,9 +53,13 @@ class CodedFrame:
 
     def keep(self, features: Iterable[int]) -> Self:
         """The targets and some of the features."""
+        features = list(features)
         columns, names = [*range(self.n_targets), *(self.n_targets + at for at in features)], [*self.coders]
         return replace(
-            self, coders={names[at]: self.coders[names[at]] for at in columns}, codes=self.codes[:, columns]
+            self,
+            coders={names[at]: self.coders[names[at]] for at in columns},
+            codes=self.codes[:, columns],
+            values=self.values[:, features],
         )
 
     def of(self, target: int) -> CodedTable:
@@ -74,7 +81,7 @@ class CodedFrame:
     ) -> Network:
         """A "naive" or a "tree-augmented" classifier. The graph among the labels is learned unless given."""
         among_labels = structures.label_graph(self.labels) if among_labels is None else among_labels
-        filled = structures.fill_missing(self.codes, np.random.default_rng(0))
+        filled = fill_gaps(self.codes, self.labels[:, 0], np.random.default_rng(0))
         bridges = structures.bridge(filled, among_labels, self.n_targets)
         parents = among_labels | (bridges if structure == "naive" else structures.augment(filled, bridges))
         return estimate_network(self.codes, self.coders, parents, smoothing)
@@ -82,22 +89,24 @@ class CodedFrame:
     def _with_class(self, coder: Categories, classes: Codes) -> CodedTable:
         coders = tuple(self.coders.values())[self.n_targets :]
         codes = np.ascontiguousarray(self.codes[:, self.n_targets :])
-        return CodedTable(tuple(self.features), coders, codes, coder, np.ascontiguousarray(classes))
+        return CodedTable(
+            tuple(self.features), coders, codes, coder, np.ascontiguousarray(classes), self.values
+        )
 
 
-def code_frame(features: pd.DataFrame, labels: pd.DataFrame, cutter: Cutter = default_cuts) -> CodedFrame:
+def code_frame(features: pd.DataFrame, labels: pd.DataFrame, bins: BinsOption = None) -> CodedFrame:
     """Learn and apply every column's coder. By default a column is cut for the target it says most about."""
     targets = {name: code_labels(labels[name], name) for name in labels.columns}
-    table = code_table(features, labels.iloc[:, 0], cutter=cutter)
+    table = code_table(features, labels.iloc[:, 0], bins=bins)
     coders: dict[str, Coder] = {name: coder for name, (coder, _) in targets.items()}
     coders.update(zip(table.names, table.coders, strict=True))
     codes = np.column_stack([*(classes for _, classes in targets.values()), table.codes])
-    coded = CodedFrame(coders, codes, len(targets))
-    if len(targets) > 1 and cutter is default_cuts:
+    coded = CodedFrame(coders, codes, len(targets), table.values)
+    if len(targets) > 1 and bins is None:
         closest = coded.strengths().argmax(axis=0)
-        for column in np.flatnonzero(closest):
-            name = table.names[column]
-            coders[name], codes[:, len(targets) + column] = code_column(
-                name, features[name], codes[:, closest[column]]
-            )
+        for target in range(1, len(targets)):
+            columns = np.flatnonzero(closest == target)
+            own = coded.of(target).columns(columns.tolist()).recut()
+            coders.update(zip(own.names, own.coders, strict=True))
+            codes[:, len(targets) + columns] = own.codes
     return coded

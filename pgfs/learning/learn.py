@@ -1,7 +1,6 @@
 """From a table of raw values to a network."""
 
 from collections.abc import Iterable
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ from pgfs._utils.options import Seed, as_generator
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame, code_frame
-from pgfs.learning.counted import learn_from_partitions
 from pgfs.learning.discovery import SEARCHES, discover, given_parents, with_pgmpy
 from pgfs.learning.edits import with_members
 from pgfs.learning.latent import fit_latent_classes
-from pgfs.learning.parameters import estimate_network
+from pgfs.learning.parameters import check_smoothing, estimate_network
+from pgfs.learning.sampling import fill_gaps
 from pgfs.learning.screening import screen
-from pgfs.learning.structures import fill_missing
-from pgfs.tables.binning import Cutter, default_cuts, quantile_cuts
+from pgfs.tables.binning import BinsOption
 from pgfs.tables.coders import Combinations
 from pgfs.tables.frames import as_frame, is_dask
 
@@ -34,7 +32,7 @@ def learn_network(
     structure: Any = "auto",
     *,
     label_graph: Any = None,
-    bins: int | Cutter | None = None,
+    bins: BinsOption = None,
     smoothing: float | None = None,
     random_state: Seed = 0,
 ) -> Network:
@@ -54,8 +52,9 @@ def learn_network(
         "tree-augmented" for several or with `smoothing`.
     label_graph : graph
         The arcs among several targets, which are otherwise learned.
-    bins : int or function of (values, classes)
-        How many quantile bins a numeric column gets, or its cut points. By default they follow the data.
+    bins : int, dict or function, optional
+        A number of quantiles for each numeric column, {column: cut points}, or a function from a column's
+        values and classes to its cut points. By default they follow the data.
     smoothing : number
         Added to every count. By default, thin counts lean on those with one parent fewer.
 
@@ -75,10 +74,12 @@ def learn_network(
     structure = _checked(structure, len(targets), label_graph, smoothing)
     is_naive = isinstance(structure, str) and structure == "naive"
     if is_dask(frame) and is_naive and len(targets) == 1 and label_graph is None:
+        from pgfs.learning.naive_bayes import learn_from_partitions  # it loads scikit-learn
+
         named_frame = frame.rename(columns=dict(zip(frame.columns, columns.names, strict=True)))
-        return learn_from_partitions(named_frame, targets[0], as_cutter(bins), smoothing)
+        return learn_from_partitions(named_frame, targets[0], bins, smoothing)
     frame = as_frame(frame)
-    table = code_frame(frame.drop(columns=targets), frame[targets], as_cutter(bins))
+    table = code_frame(frame.drop(columns=targets), frame[targets], bins)
     rng, names = as_generator(random_state), Names(table.coders, "column")
     named = structure if isinstance(structure, str) else None
     if named == "latent-class":
@@ -88,23 +89,10 @@ def learn_network(
         return table.network(structure, among_labels, smoothing)
     if named or hasattr(structure, "get_params"):
         search = SEARCHES[named] if named else with_pgmpy(structure)
-        parents = discover(search, fill_missing(table.codes, rng), names)
+        parents = discover(search, fill_gaps(table.codes, table.labels[:, 0], rng), names)
     else:
         parents = given_parents(structure, names)
     return estimate_network(table.codes, table.coders, parents, smoothing)
-
-
-def as_cutter(bins: int | Cutter | None) -> Cutter:
-    if bins is None or callable(bins):
-        return bins or default_cuts
-    if not isinstance(bins, Integral) or bins < 2:
-        raise InputError(f"bins must be a whole number, 2 or more, or a function, not {bins!r}.")
-    return lambda values, classes: quantile_cuts(values, int(bins))
-
-
-def check_smoothing(smoothing: float | None) -> None:
-    if smoothing is not None and not (isinstance(smoothing, Real) and 0 <= smoothing < np.inf):
-        raise InputError(f"smoothing is a count to add, zero or more, not {smoothing!r}.")
 
 
 def _checked(structure: Any, n_targets: int, label_graph: Any, smoothing: float | None) -> Any:

@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pgfs._utils.arrays import Codes, Floats
+from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.io import limits
 from pgfs.tables.coders import Coder
@@ -76,3 +78,8 @@ def _estimate_tables(
         counts += sizes[-1] * (len(sizes) - 1) * coarser[..., None, :]
     counts[counts.sum(axis=-1) == 0] = 1.0
     return counts / counts.sum(axis=-1, keepdims=True)
+
+
+def check_smoothing(smoothing: float | None) -> None:
+    if smoothing is not None and not (isinstance(smoothing, Real) and 0 <= smoothing < np.inf):
+        raise InputError(f"smoothing is a count to add, zero or more, not {smoothing!r}.")

@@ -1,10 +1,14 @@
 """Random choices of rows that the learners share."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Codes, Floats, Points, Rows
+from pgfs._utils.folds import make_folds
 
 _ENOUGH_HELD_OUT = 2400
 _ENOUGH_OF_A_CLASS = 100
@@ -16,22 +20,41 @@ def rows_by_class(classes: Codes, n_classes: int, most: int, rng: np.random.Gene
     return [rng.permutation(np.flatnonzero(classes == label))[:most] for label in range(n_classes)]
 
 
-def folds(classes: Codes, rng: np.random.Generator) -> Iterator[tuple[Rows, Rows]]:
-    """Stratified training and held-out rows. A large table needs only the first fold or two.
+def folds(
+    classes: Codes, rng: np.random.Generator, groups: Any = None, cv: Any = None
+) -> Iterator[tuple[Rows, Rows]]:
+    """As much of `make_folds` as tuning a model needs: of a large table, only the first fold or two.
 
-    A huge fold keeps all it can of its small classes, so its held-out rows need weights.
+    A huge fold keeps all it can of its small classes, so its held-out rows need weights. A given `cv` is
+    followed in full.
     """
-    n_folds = min(len(classes), 5 if len(classes) < 1500 else 4)
-    dealt = np.lexsort((rng.random(len(classes)), classes))
-    for fold in range(n_folds):
-        held_out = dealt[fold::n_folds]
-        training = np.setdiff1d(dealt, held_out)
+    if cv is not None:
+        yield from make_folds(cv, classes, groups, seed=rng)
+        return
+    n_units = len(classes) if groups is None else len(pd.unique(np.asarray(groups)))
+    n_folds, n_held_out = min(n_units, 5 if len(classes) < 1500 else 4), 0
+    for training, held_out in make_folds(n_folds, classes, groups, seed=rng):
         by_class = rows_by_class(classes[held_out], int(classes.max()) + 1, len(held_out), rng)
         share = _MOST_HELD_OUT / len(held_out)
         kept = [rows[: max(round(share * len(rows)), _ENOUGH_OF_A_CLASS)] for rows in by_class]
         yield training, held_out[np.concatenate(kept)]
-        if (fold + 1) * len(held_out) >= _ENOUGH_HELD_OUT:
+        if (n_held_out := n_held_out + len(held_out)) >= _ENOUGH_HELD_OUT:
             return
+
+
+def fill_gaps(cells: NDArray[Any], classes: Codes, rng: np.random.Generator) -> NDArray[Any]:
+    """A copy in which each gap, NaN or a negative code, has the value of a random row of its class.
+
+    That keeps a column's spread, and invents no dependence between columns that are missing together.
+    """
+    filled, gaps = cells.copy(), np.isnan(cells) if cells.dtype.kind == "f" else cells < 0
+    by_class = np.argsort(classes, kind="stable")
+    for column in np.flatnonzero(gaps.any(axis=0)):
+        donors, empty = by_class[~gaps[by_class, column]], np.flatnonzero(gaps[:, column])
+        first, stop = (classes[donors].searchsorted(classes[empty], side) for side in ("left", "right"))
+        first, stop = np.where(first < stop, [first, stop], [[0], [len(donors)]])  # or of any class
+        filled[empty, column] = cells[donors[rng.integers(first, stop)], column] if len(donors) else 0
+    return filled
 
 
 def class_shares(classes: Codes, n_classes: int) -> Floats:

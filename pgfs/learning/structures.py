@@ -19,21 +19,10 @@ Parents = dict[int, list[int]]
 MOST_LABEL_PARENTS = 3
 TREE_FEATURES = 200
 """A tree joins this many of the most relevant features. Any others depend on the labels alone."""
+_MOST_TREE_STATES = 256
+"""A column with more stays out of the tree, where its table would have far more cells than rows."""
 _FEW_COMBINATIONS = 256
 _SIGNIFICANCE = 0.01
-
-
-def fill_missing(codes: Codes, rng: np.random.Generator) -> Codes:
-    """Each empty cell takes the value of a row with the same first label, which invents no dependence."""
-    filled = codes.copy()
-    for column in np.flatnonzero((codes < 0).any(axis=0)):
-        present = codes[:, column] >= 0
-        for label in np.unique(codes[~present, 0]):
-            alike = codes[:, 0] == label
-            donors = codes[present & alike if (present & alike).any() else present, column]
-            empty = alike & ~present
-            filled[empty, column] = rng.choice(donors, empty.sum()) if len(donors) else 0
-    return filled
 
 
 def label_graph(labels: Codes) -> Parents:
@@ -88,7 +77,9 @@ def augment(codes: Codes, bridges: Parents) -> Parents:
     augmented = dict(bridges)
     for label in sorted({parents[0] for parents in bridges.values()}):
         own = [
-            feature for feature, parents in bridges.items() if parents[0] == label and codes[:, feature].any()
+            feature
+            for feature, parents in bridges.items()
+            if parents[0] == label and 0 < codes[:, feature].max() < _MOST_TREE_STATES
         ]
         for child, parent in feature_tree(codes[:, own], codes[:, label]).items() if own else ():
             augmented[own[child]] = [*bridges[own[child]], own[parent]]

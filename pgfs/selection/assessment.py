@@ -67,7 +67,7 @@ class _Trial:
     sizes: Sequence[float] | None
     inner_cv: Any
     seed: int
-    serials: tuple[int, ...]
+    identifiers: tuple[int, ...]
 
     def run(self, selector: Any, train: Rows, test: Rows) -> tuple[float, Flags]:
         options = selector.get_params() if selector is not None else {}
@@ -91,7 +91,7 @@ class _Trial:
             if self.groups is not None and has_fit_parameter(selector, "groups"):
                 extra["groups"] = self.groups[train]
             chosen = clone(selector).fit(part_of(self.table, train), self.y[train], **extra).get_support()
-        chosen[list(self.serials)] = False
+        chosen[list(self.identifiers)] = False
         guesser = DummyClassifier() if is_classifier(self.estimator) else DummyRegressor()
         columns = np.flatnonzero(chosen)
         model = clone(self.estimator if len(columns) else guesser).fit(

@@ -162,7 +162,7 @@ class FilterSelector(Selector):
     def indices_(self) -> Columns:
         check_is_fitted(self)
         assert self._running
-        return self._keeper(self._running.serials.read()).best()
+        return self._keeper(self._running.identifiers.read()).best()
 
     @property
     def scores_(self) -> Floats:
@@ -203,7 +203,7 @@ class FilterSelector(Selector):
     def _scored(self) -> tuple[Scores, Joints | None]:
         check_is_fitted(self)
         assert self._running
-        warn_of_identifiers(self._names(self._running.serials.read()))
+        warn_of_identifiers(self._names(self._running.identifiers.read()))
         return self._running.read()
 
     @cached_property
@@ -232,13 +232,13 @@ class FilterSelector(Selector):
         running.count_partitions(X, y)
         self._check_columns(X)
         self._restart(running)
-        self.indices_ = self._keeper(running.serials.read()).best()
+        self.indices_ = self._keeper(running.identifiers.read()).best()
         return self
 
-    def _keeper(self, serials: Sequence[int]) -> Keeper:
+    def _keeper(self, identifiers: Sequence[int]) -> Keeper:
         p_values, purse = self.p_values_ if self.fdr else None, None if self.budget is None else self._purse
         limits = self.k, self.threshold, self.fdr, p_values, purse
-        return Keeper(self.criterion, self._scored[0], *limits, serials)
+        return Keeper(self.criterion, self._scored[0], *limits, identifiers)
 
     def _find_set(self, scorer: Scorer, scores: Scores, target_name: Any) -> list[int]:
         if self.criterion == "fcbf":

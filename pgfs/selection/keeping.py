@@ -32,7 +32,7 @@ class Keeper:
     p_values: Floats | None
     purse: Purse | None
     """Given only with a budget."""
-    serials: Sequence[int]
+    identifiers: Sequence[int]
 
     @cached_property
     def passing(self) -> Scores:
@@ -87,7 +87,9 @@ class Keeper:
     def _finish(self, chosen: Columns, most: int, fill: bool = True) -> Columns:
         """A count that is the only rule is met from the ranking. Any other short result warns."""
         if fill and len(chosen) < most and not self._has_rule:
-            return topped_up(chosen, best_first(self.scores.merit, self.scores.varies), most, self.serials)
+            return topped_up(
+                chosen, best_first(self.scores.merit, self.scores.varies), most, self.identifiers
+            )
         if not len(chosen) or (self.k is not None and len(chosen) < most):
             message = f"{self.criterion!r} kept {len(chosen)} features: no more pass its rules."
             warnings.warn(message, stacklevel=5)

@@ -20,8 +20,8 @@ class RunningScores:
 
     def __init__(self, criterion: str, bins: BinsOption, task: str, earlier: Scorer | None = None) -> None:
         self.criterion, self.task = criterion, task
-        self.serials = RunningIdentifiers(earlier.matrix.blanked if earlier else None)
-        self._tally, self._sums = Tally(bins, self.serials), RunningMoments()
+        self.identifiers = RunningIdentifiers(earlier.matrix.blanked if earlier else None)
+        self._tally, self._sums = Tally(bins, self.identifiers), RunningMoments()
         self._counted: tuple[Any, ...] | None = None
         """What `fit` counted. It goes into the tally only if a batch follows."""
         self._design: Design | None = None
@@ -53,7 +53,7 @@ class RunningScores:
     def count_partitions(self, table: Any, y: Any) -> None:
         """Start from the counts of a whole Dask frame."""
         self._tally, target = tally_partitions(table, y, [self.criterion], self._tally.bins, self.task)
-        self.serials = self._tally.serials
+        self.identifiers = self._tally.identifiers
         self._settle_task(target)
 
     def read(self) -> tuple[Scores, Joints | None]:
@@ -64,7 +64,7 @@ class RunningScores:
             )
         if self._design is not None:
             return score_moments(
-                self._sums.moments.without(self.serials.read()), self._design, self.criterion
+                self._sums.moments.without(self.identifiers.read()), self._design, self.criterion
             ), None
         joints = self._tally.read()[0]
         return score_joints(joints, self.criterion), joints
@@ -81,5 +81,5 @@ class RunningScores:
             )
         matrix.refuse_infinity()
         self._sums.add(matrix.values, target)
-        self.serials.add(matrix)
+        self.identifiers.add(matrix)
         self._design = self._design or Design(matrix, fills=False)

@@ -64,7 +64,7 @@ class Scorer:
 
     @cached_property
     def coded(self) -> tuple[PackedTable, Binning]:
-        return code_states(self.matrix, self.bins, self.n_jobs)
+        return code_states(self.matrix, self.bins, self.n_jobs, self.target)
 
     @cached_property
     def design(self) -> Design:
@@ -114,7 +114,8 @@ class Scorer:
     def _shuffled(self, criteria: list[str], seed: int) -> Floats:
         order = np.random.default_rng(seed).permutation(self.matrix.shape[0])
         scorer = Scorer(self.matrix, self.target.rows(order), self.bins, self.n_neighbors)
-        vars(scorer).update({name: vars(self)[name] for name in ("coded", "design") if name in vars(self)})
+        shared = ["design"] if callable(self.bins) else ["design", "coded"]  # a function may read the labels
+        vars(scorer).update({name: vars(self)[name] for name in shared if name in vars(self)})
         return np.array([scorer.score(criterion).merit for criterion in criteria])
 
 
@@ -164,7 +165,7 @@ def score_features(
     if counts_in_place(X, names, permutations):
         tally = tally_partitions(X, y, names, bins, task)[0]
         joints, features = tally.read()[0], tally.names
-        warn_of_identifiers(features[column] for column in tally.serials.read())
+        warn_of_identifiers(features[column] for column in tally.identifiers.read())
         scored = {name: score_joints(joints, name) for name in names}
     else:
         matrix = without_identifiers(as_matrix(X))

@@ -1,4 +1,8 @@
-"""Where numeric columns are cut into bins: the one meaning of `bins=`, and the rules behind it."""
+"""Where numeric columns are cut into bins: the one meaning of `bins=`, and the rules behind it.
+
+Left to themselves, cut points are quantiles. A model moves them to where the classes change. A score of a
+feature does not, since it would then reward noise, and its p-values would mean nothing.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -14,13 +18,15 @@ from scipy.special import xlogy
 from pgfs._compile.kernels import lean_kernel
 from pgfs._utils.arrays import Codes, Columns, Flags, Floats, Integers
 from pgfs._utils.names import Names, as_list
-from pgfs.errors import InputError
+from pgfs.errors import InputError, TooLargeError
 
 Cutter = Callable[[Floats, Codes], Floats]
 """From a column's finite values and those rows' classes to ascending cut points."""
 MAX_BINS = 255
 """With a state for missing cells, this many fit a byte."""
-BinsOption = int | Mapping[str, Any] | None
+BinsOption = int | Mapping[str, Any] | Cutter | None
+_MOST_CELLS = 2**19
+_MOST_STAND_INS = 2**20
 
 
 def equal_width_cuts(values: Floats, n_bins: int) -> Floats:
@@ -30,19 +36,33 @@ def equal_width_cuts(values: Floats, n_bins: int) -> Floats:
     return np.array(sorted({low + step * width for step in range(1, n_bins)}))
 
 
-def quantile_cuts(values: Floats, n_bins: int) -> Floats:
+def quantile_cuts(values: Floats, n_bins: int, weights: Floats | None = None) -> Floats:
     """Bins of about equal counts. A value that many rows share gets a bin of its own.
 
     >>> quantile_cuts(np.array([0, 0, 0, 0, 0, 0, 1, 2, 3, 4.0]), 3).tolist()
     [0.5, 2.5]
     """
-    return counted_quantile_cuts(*np.unique(values, return_counts=True), n_bins)
+    return counted_quantile_cuts(*_tallied(values, weights), n_bins)
+
+
+def _tallied(values: Floats, weights: Floats | None) -> tuple[Floats, NDArray[Any]]:
+    if weights is None:
+        return np.unique(values, return_counts=True)
+    distinct, ranks = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(ranks, weights)
+
+
+def whole_weights(weights: NDArray[Any]) -> Integers:
+    """Whole numbers in proportion to some positive weights: the weights themselves, if they are whole."""
+    if weights.dtype.kind == "f" and (weights % 1).any():
+        weights = np.ceil(weights / weights.sum() * 2**40)
+    return weights.astype(np.int64)
 
 
 def counted_quantile_cuts(distinct: Floats, counts: NDArray[Any], n_bins: int) -> Floats:
     """`quantile_cuts` from the ascending distinct values and the number of rows that hold each."""
     opens = np.zeros(len(distinct), bool)
-    open_bins(counts.astype(np.int64), np.array([0, len(distinct)]), np.array([n_bins]), opens)
+    open_bins(whole_weights(counts), np.array([0, len(distinct)]), np.array([n_bins]), opens)
     return between(distinct, np.flatnonzero(opens[1:]))
 
 
@@ -75,7 +95,7 @@ def open_bins(counts: Integers, starts: Integers, n_bins: Integers, opens: Flags
             opens[start + value] = True
 
 
-def entropy_cuts(values: Floats, classes: Codes, depth: int = 3) -> Floats:
+def entropy_cuts(values: Floats, classes: Codes, weights: Floats | None = None, depth: int = 3) -> Floats:
     """The thresholds at which the classes change, while each pays for its description.
 
     This is Fayyad and Irani's rule (IJCAI 1993), halving at most `depth` times.
@@ -84,27 +104,30 @@ def entropy_cuts(values: Floats, classes: Codes, depth: int = 3) -> Floats:
     [12.5]
     """
     distinct, ranks = np.unique(values, return_inverse=True)
-    n_classes = classes.max() + 1
-    counts = np.bincount(classes * np.int64(len(distinct)) + ranks, minlength=n_classes * len(distinct))
+    n_classes = int(classes.max()) + 1
+    pooled = -(-len(distinct) // max(_MOST_CELLS // n_classes, 256))  # values a cell, with many classes
+    n_cells = -(-len(distinct) // pooled)
+    counts = np.bincount(classes * np.int64(n_cells) + ranks // pooled, weights, n_classes * n_cells)
     every_count = np.arange(len(values) + 1)
-    splits = _splits(counts.reshape(n_classes, -1), xlogy(every_count, every_count), depth)
-    return between(distinct, np.array(splits, int))
+    n_log_n = xlogy(every_count, every_count).take if weights is None else lambda n: xlogy(n, np.abs(n))
+    splits = _splits(counts.reshape(n_classes, -1), n_log_n, depth)
+    return between(distinct, (np.array(splits, int) + 1) * pooled - 1)
 
 
-def _splits(counts: Integers, n_log_n: Floats, depth: int) -> list[int]:
+def _splits(counts: NDArray[Any], n_log_n: Callable[[Any], Floats], depth: int) -> list[int]:
     """`counts` are by class and value."""
 
-    def code_length(counts: Integers) -> Floats:
+    def code_length(counts: NDArray[Any]) -> Floats:
         """Rows times the entropy of their classes, in nats."""
-        return n_log_n[counts.sum(0)] - n_log_n[counts].sum(0)
+        return n_log_n(counts.sum(0)) - n_log_n(counts).sum(0)
 
-    if depth == 0 or counts.shape[1] < 2:
+    if depth == 0 or counts.shape[1] < 2 or counts.sum() < 2:
         return []
     whole, left = counts.sum(1), counts.cumsum(1)[:, :-1]
     remaining = code_length(left) + code_length(whole[:, None] - left)
     best = int(remaining.argmin())
     parts = np.column_stack([whole, left[:, best], whole - left[:, best]])
-    present, sizes = (parts > 0).sum(0), parts.sum(0)
+    present, sizes = (parts > 1e-9).sum(0), parts.sum(0)
     description = (
         np.log(sizes[0] - 1) + present[0] * np.log(3) - (present * code_length(parts) / sizes) @ [1, -1, -1]
     )
@@ -121,41 +144,82 @@ def between(distinct: Floats, positions: NDArray[np.intp]) -> Floats:
     return np.where(middle > low, middle, high)  # neighbouring floats have no middle
 
 
-def default_cuts(values: Floats, classes: Codes) -> Floats:
-    """Quantiles, more of them for more rows, moved or added to where the classes change."""
-    n_bins = int(min(max(np.cbrt(len(values)), 4), 20))
-    distinct, counts = np.unique(values, return_counts=True)
+def default_cuts(values: Floats, classes: Codes, weights: Floats | None = None) -> Floats:
+    """A model's cut points: 4 to 20 quantiles, moved or added to where the classes change."""
+    distinct, counts = _tallied(values, weights)
+    n_bins = int(min(max(np.cbrt(n_rows := counts.sum()), 4), 20))
     even = counted_quantile_cuts(distinct, counts, n_bins)
-    if len(distinct) <= n_bins or not len(sharp := entropy_cuts(values, classes)):
+    if len(distinct) <= n_bins or not len(sharp := entropy_cuts(values, classes, weights)):
         return even
     below_even, below_sharp = (counts.cumsum()[distinct.searchsorted(cuts) - 1] for cuts in (even, sharp))
     rows_apart = np.abs(below_even[:, None] - below_sharp).min(1)
-    return np.union1d(even[rows_apart > len(values) / n_bins / 3], sharp)
+    return np.union1d(even[rows_apart > n_rows / n_bins / 3], sharp)
 
 
-def default_bins(n_rows: int) -> int:
-    """The cube root of the number of rows, from 4 to 10."""
+def default_bins(n_rows: float) -> int:
+    """A score's number of quantiles: the cube root of the number of rows, from 4 to 10."""
     return min(max(round(n_rows ** (1 / 3)), 4), 10)
 
 
-def given_cuts(bins: BinsOption, names: Callable[[], list[str]]) -> dict[int, Floats]:
-    """Check a `bins` argument, and return the cut points that it fixes, by column."""
-    if bins is None or (isinstance(bins, Integral) and 2 <= int(bins) <= MAX_BINS):
-        return {}
-    if not isinstance(bins, Mapping):
-        raise InputError(f"bins must be None, from 2 to {MAX_BINS}, or {{column: cut points}}, not {bins!r}.")
-    columns, fixed = Names(names(), "column"), {}
-    for name, points in bins.items():
-        cuts = np.array(points if all(isinstance(point, Real) for point in as_list(points)) else None)
-        if cuts.ndim != 1 or cuts.dtype.kind not in "iuf" or len(cuts) >= MAX_BINS or np.isnan(cuts).any():
-            raise InputError(f"The cut points of {name!r} must be under {MAX_BINS} numbers, not {points!r}.")
-        fixed[columns.index(name)] = np.unique(cuts.astype(np.float64))
-    return fixed
+class BinRule:
+    """A `bins` argument, checked: a number of quantiles, {column: cut points}, a function, or None.
+
+    >>> values, classes = np.arange(8.0), np.zeros(8, np.int32)
+    >>> [BinRule(bins, lambda: ["dose"]).cuts(0, values, classes).tolist() for bins in (2, {"Dose": [6]})]
+    [[3.5], [6.0]]
+    """
+
+    def __init__(self, bins: BinsOption, names: Callable[[], list[str]]) -> None:
+        self.n_bins = int(bins) if isinstance(bins, Integral) and int(bins) >= 2 else None
+        self.function = bins if callable(bins) else None
+        self.fixed: dict[int, Floats] = {}
+        """The cut points that were given, by column."""
+        if isinstance(bins, Mapping):
+            columns = Names(names(), "column")
+            self.fixed = {columns.index(name): _checked(cuts, f"of {name!r}") for name, cuts in bins.items()}
+        elif not (bins is None or self.n_bins or self.function):
+            raise InputError(
+                "bins must be a whole number, 2 or more, {column: cut points}, a function of a column's "
+                f"values and classes, or None, not {bins!r}."
+            )
+
+    def cuts(self, column: int, values: Floats, classes: Codes, weights: Floats | None = None) -> Floats:
+        """A model's cut points for a column, from its values and those rows' classes and weights."""
+        if column in self.fixed:
+            return self.fixed[column]
+        known = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
+        if not known.all():
+            values, classes, weights = (
+                values[known],
+                classes[known],
+                None if weights is None else weights[known],
+            )
+        if not len(values):
+            return values
+        if self.function is None:
+            return (
+                quantile_cuts(values, self.n_bins, weights)
+                if self.n_bins
+                else default_cuts(values, classes, weights)
+            )
+        if weights is not None:  # a function takes none, so rows are repeated in proportion
+            ends = np.rint(weights.cumsum() * min(_MOST_STAND_INS / weights.sum(), 1)).astype(np.intp)
+            times = np.diff(ends, prepend=0)
+            values, classes = values.repeat(times), classes.repeat(times)
+        return _checked(self.function(values, classes), "from the function") if len(values) else values
+
+    def most_values_kept(self, n_rows: float) -> int:
+        """For a score, a column with no more distinct values than this has a state for each."""
+        return self.n_bins or min(max(int(2 * n_rows**0.5), 4), 32)
 
 
-def most_values_kept(bins: BinsOption, n_rows: int) -> int:
-    """A column with no more distinct values than this has a state for each."""
-    return int(bins) if isinstance(bins, Integral) else min(max(int(2 * n_rows**0.5), 4), 32)
+def _checked(points: Any, whose: str) -> Floats:
+    are_numbers = isinstance(points, np.ndarray) or all(isinstance(point, Real) for point in as_list(points))
+    cuts = np.array(points if are_numbers else None)
+    if cuts.ndim != 1 or cuts.dtype.kind not in "iuf" or np.isnan(cuts).any():
+        raise InputError(f"The cut points {whose} must be a list of numbers, not {points!r}.")
+    cuts = cuts.astype(np.float64)
+    return cuts if (cuts[1:] > cuts[:-1]).all() else np.unique(cuts)
 
 
 class Distinct(NamedTuple):
@@ -165,6 +229,8 @@ class Distinct(NamedTuple):
     counts: Integers
     starts: Integers
     """Where each column's values start, and where the last one's stop."""
+    total: int
+    """What a column's counts add up to if it has no missing cell."""
 
 
 @dataclass
@@ -192,13 +258,13 @@ class Binning:
         self.nominal[columns], self.counted[columns] = True, False
 
     def cut(
-        self, columns: Columns, distinct: Distinct, n_rows: int, bins: BinsOption, fixed: Mapping[int, Floats]
+        self, columns: Columns, distinct: Distinct, n_rows: float, rule: BinRule, fixed: Mapping[int, Floats]
     ) -> None:
         """Give some columns their states: a value each if they are few, quantiles, or the `fixed` cuts."""
-        values, counts, starts = distinct
+        values, counts, starts, total = distinct
         n_values, is_number = np.diff(starts), ~self.nominal[columns]
-        merged = is_number & (n_values > most_values_kept(bins, n_rows))
-        n_bins = int(bins) if isinstance(bins, Integral) else default_bins(n_rows)
+        merged = is_number & (n_values > rule.most_values_kept(n_rows))
+        n_bins = rule.n_bins or default_bins(n_rows)
         opens = np.zeros(len(values), bool)
         open_bins(counts, starts, np.where(merged, n_bins, n_values), opens)
         firsts = np.flatnonzero(opens)
@@ -212,7 +278,7 @@ class Binning:
             else:
                 self.cuts[column], self.levels[column] = cuts[first + 1 : stop], levels[first:stop]
         self.merged[columns] = merged
-        self.missing[columns] = _sums(counts, starts) < n_rows
+        self.missing[columns] = _sums(counts, starts) < total
         self.sizes[columns] = self.missing[columns] + [len(self.cuts[at]) + 1 for at in columns.tolist()]
         self.counted[columns] = False
         varied = np.flatnonzero(is_number & (n_values > 1))
@@ -223,6 +289,10 @@ class Binning:
     def code(self, columns: Columns, values: Floats, starts: Integers) -> NDArray[np.uint8]:
         """The states of some values of columns that were `cut`, given one column after another."""
         cuts = [self.cuts[column] for column in columns.tolist()]
+        if (most := max(map(len, cuts), default=0) + 1) > MAX_BINS:
+            raise TooLargeError(
+                f"bins gives a column {most} bins, and at most {MAX_BINS} can be counted here."
+            )
         states = np.empty(len(values), np.uint8)
         _code(values, starts, np.concatenate([[], *cuts]), np.cumsum([0, *map(len, cuts)]), states)
         return states

@@ -5,24 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.errors import InputError
-from pgfs.tables.binning import Cutter, default_cuts
-from pgfs.tables.coders import MISSING, Bins, Categories, Coder, Ignored, as_numbers, code_values
+from pgfs.tables.binning import BinRule, BinsOption, default_bins, quantile_cuts
+from pgfs.tables.coders import MISSING, Bins, Categories, Coder, Ignored, as_numbers
 from pgfs.tables.frames import as_frame, refuse_empty
-from pgfs.tables.identifiers import is_serial_number
+from pgfs.tables.identifiers import numbers_identify
 from pgfs.tables.schema import code_text
-from pgfs.tables.targets import code_labels
-
-_CELLS_AT_ONCE = 2**20
+from pgfs.tables.targets import code_labels, is_numeric, target_numbers
 
 
 @dataclass(frozen=True)
 class CodedTable:
-    """Labelled rows as states. A negative code is a cell that carries no evidence."""
+    """Labelled rows as states and as floats. A negative code is a cell that carries no evidence."""
 
     names: tuple[str, ...]
     coders: tuple[Coder, ...]
@@ -30,7 +27,12 @@ class CodedTable:
     """Rows by columns."""
     target: Categories
     classes: Codes
-    """Each row's state of the target."""
+    """Each row's state of the target. The states of a numeric target are its quantile bins."""
+    values: Floats
+    """Rows by columns, in column order: a number as it is, a category as its code, NaN for no evidence."""
+    numbers: Floats | None = None
+    """The target, if it is numeric."""
+    weights: Floats | None = None
 
     @property
     def sizes(self) -> Integers:
@@ -46,7 +48,15 @@ class CodedTable:
 
     def rows(self, rows: NDArray[Any]) -> Self:
         """The same columns for some of the rows."""
-        return replace(self, codes=self.codes[rows], classes=self.classes[rows])
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(
+            self,
+            codes=self.codes[rows],
+            classes=self.classes[rows],
+            values=self.values.T.take(rows, 1).T,
+            numbers=None if self.numbers is None else self.numbers[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
 
     def columns(self, columns: Sequence[int]) -> Self:
         """The same rows for some of the columns."""
@@ -55,72 +65,79 @@ class CodedTable:
             names=tuple(self.names[column] for column in columns),
             coders=tuple(self.coders[column] for column in columns),
             codes=np.ascontiguousarray(self.codes[:, columns]),
+            values=self.values.T.take(columns, 0).T,
         )
+
+    def recut(self, bins: BinsOption = None) -> Self:
+        """The table with cut points learned afresh from its own rows, such as a fold's."""
+        rule, coders = BinRule(bins, lambda: list(self.names)), list(self.coders)
+        for at, column in enumerate(self.values.T):
+            if isinstance(coders[at], Bins):
+                coders[at] = Bins(self.names[at], rule.cuts(at, column, self.classes, self.weights))
+        return self.coded_by(coders)
+
+    def coded_by(self, coders: Sequence[Coder]) -> Self:
+        """The table in the bins of another with the same columns: a fold's held-out rows, say."""
+        codes = self.codes.copy()
+        for at, coder in enumerate(coders):
+            if isinstance(coder, Bins):
+                codes[:, at] = coder.code_numbers(self.values[:, at])
+        return replace(self, coders=tuple(coders), codes=codes)
 
 
 def code_table(
-    table: Any, labels: Any, *, target: str = "class", cutter: Cutter = default_cuts
+    table: Any,
+    labels: Any,
+    *,
+    target: str = "class",
+    bins: BinsOption = None,
+    task: str = "classification",
+    weights: Floats | None = None,
 ) -> CodedTable:
     """Learn a coder for each column, and apply it.
 
-    Numbers are binned by `cutter`; text, categories and booleans are matched by name. A column that is
-    constant, empty or an identifier gets a single state, and so tells nothing.
+    Numbers are cut as `bins` says; text, categories and booleans are matched by name. A column that is
+    constant, empty or an identifier gets a single state, and so tells nothing. `task` may also be
+    "regression" or "auto". `weights` are as `as_weights` gives them.
 
     >>> coded = code_table({"dose": [1, 5, None], "smoker": [True, False, True]}, ["ill", "well", "ill"])
-    >>> coded.codes.tolist(), coded.coders[0].states
-    ([[0, 1], [1, 0], [-1, 1]], ('<3', '>=3'))
+    >>> coded.codes.tolist(), coded.coders[0].states, coded.values[1].tolist()
+    ([[0, 1], [1, 0], [-1, 1]], ('<3', '>=3'), [5.0, 0.0])
     """
-    frame = as_frame(table)
-    target_coder, classes = code_labels(labels, target)
+    frame, numbers = as_frame(table), None
+    if is_numeric(labels, task):
+        numbers = target_numbers(labels, target)
+        ranges = Bins(target, quantile_cuts(numbers, default_bins(len(numbers))))
+        target_coder, classes = Categories(target, ranges.states), ranges.code_numbers(numbers)
+    else:
+        target_coder, classes = code_labels(labels, target)
     if len(frame) != len(classes):
         raise InputError(f"The table has {len(frame)} rows, but there are {len(classes)} labels.")
     refuse_empty(frame.shape)
     names, kinds = frame.columns.tolist(), [kind.kind for kind in frame.dtypes]
-    codes, coders = np.empty(frame.shape, np.int32), []
-    step = max(_CELLS_AT_ONCE // len(frame), 1)
-    for start in range(0, len(names), step):
-        part = frame.iloc[:, start : start + step] if step < len(names) else frame
-        if set(kinds[start : start + step]) <= set("iuf"):  # a wide table is slow to take apart
-            columns = np.ascontiguousarray(part.to_numpy(np.float64, na_value=np.nan).T)
-            coded = [
-                _code_numbers(names[at], numbers, kinds[at], classes, cutter)
-                for at, numbers in enumerate(columns, start)
-            ]
+    rule, coders = BinRule(bins, lambda: names), []
+    values, codes = np.empty(frame.shape, order="F"), np.empty(frame.shape, np.int32, order="F")
+    is_number = np.isin(kinds, list("iuf"))  # read together, since a wide table is slow to take apart
+    values[:, is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan)
+    for at, name in enumerate(names):
+        if not is_number[at] and (text := code_text(name, frame.iloc[:, at])):
+            coder, codes[:, at] = text
+            values[:, at] = np.where(text[1] >= 0, text[1], np.nan)
         else:
-            coded = [code_column(str(name), column, classes, cutter) for name, column in part.items()]
-        coders += [coder for coder, _ in coded]
-        codes[:, start : start + step] = np.array([column for _, column in coded]).T
-    return CodedTable(tuple(names), tuple(coders), codes, target_coder, classes)
-
-
-def code_column(
-    name: str, column: pd.Series, classes: Codes, cutter: Cutter = default_cuts
-) -> tuple[Coder, NDArray[np.integer]]:
-    """The coder that suits a column's values, and their codes."""
-    return code_text(name, column) or _code_numbers(
-        name, as_numbers(name, column), column.dtype.kind, classes, cutter
-    )
-
-
-def _code_numbers(
-    name: str, numbers: Floats, kind: str, classes: Codes, cutter: Cutter
-) -> tuple[Coder, NDArray[np.integer]]:
-    finite = np.isfinite(numbers)
-    known = numbers[finite]
-    if not len(known) or (kind != "f" and is_serial_number(known)):
-        return Ignored(name, "identifier" if len(known) else "empty"), np.where(np.isnan(numbers), MISSING, 0)
-    bins = Bins(name, cutter(known, classes[finite]))
-    return bins, bins.code_numbers(numbers)
-
-
-def rebin(table: CodedTable, values: Floats) -> CodedTable:
-    """The table with cut points learned afresh from its own rows, whose values these are."""
-    coders = list(table.coders)
-    for position, column in enumerate(values.T):
-        if isinstance(coders[position], Bins) and (finite := np.isfinite(column)).any():
-            cuts = default_cuts(column[finite], table.classes[finite])
-            coders[position] = Bins(table.names[position], cuts)
-    return replace(table, coders=tuple(coders), codes=code_values(coders, values))
+            if not is_number[at]:
+                values[:, at] = as_numbers(name, frame.iloc[:, at])
+            column = values[:, at]
+            known = column[np.isfinite(column)]
+            if len(known) and not numbers_identify(name, known, kinds[at] != "f"):
+                coder = Bins(name, rule.cuts(at, column, classes, weights))
+                codes[:, at] = coder.code_numbers(column)
+            else:
+                coder = Ignored(name, "identifier" if len(known) else "empty")
+                codes[:, at] = np.where(np.isnan(column), MISSING, 0)
+                column[~np.isnan(column)] = 0
+        coders.append(coder)
+    codes = np.ascontiguousarray(codes)
+    return CodedTable(tuple(names), tuple(coders), codes, target_coder, classes, values, numbers, weights)
 
 
 def count(codes: NDArray[np.integer], sizes: ArrayLike, weights: ArrayLike | None = None) -> Floats:

@@ -82,7 +82,7 @@ def _from_polars(table: Any) -> pd.DataFrame:
 
 
 def _polars_cells(column: Any) -> Any:
-    if column.dtype.is_integer() and column.null_count():  # as floats, they could not be serial numbers
+    if column.dtype.is_integer() and column.null_count():  # as floats, a shuffled identifier would pass
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
     if column.dtype.is_numeric():
         return column.to_numpy()

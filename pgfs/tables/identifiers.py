@@ -1,106 +1,279 @@
-"""Serial numbers, which name rows and measure nothing. In a table sorted by class they would tell all.
+"""Identifiers: columns that name rows and measure nothing. In a table sorted by class they would tell all.
 
-Integers are taken for one if none repeats, though they lie so closely that measurements would have.
+Three things give one away: its name, its order down the rows, and values that repeat less often than
+measurements would. Only whole numbers and text can be identifiers.
 """
 
+import enum
+import re
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs._utils.arrays import Columns, Floats
+from pgfs._utils.arrays import Flags, Floats
 from pgfs._utils.names import listing
-from pgfs.tables.matrix import Matrix
+from pgfs.errors import InputWarning
 
+if TYPE_CHECKING:
+    from pgfs.tables.matrix import Matrix
+
+_FEW_VALUES = 20
+_MOST_ROWS_AN_ID = 20
 _REPEATS_EXPECTED = 12
-_FIRST_ROWS = 10
-_LONGER_LOOKS = (32, 512)
+_LONGEST_GRID = 500
+"""So many evenly spaced values, in a shuffled column with a name of its own, may be the steps of a design."""
+_YEARS = 1700, 2100
+_NAMES_READ = 128
+"""At each end of a wide table, where identifiers stand."""
+_GLANCE = np.sort(np.arange(12) * (5**0.5 - 1) / 2 % 1)
+"""Places down a column, spaced unevenly so that no period lines up with them."""
 _LEAST_KEPT = 4096
 
 
-def is_serial_number(values: Floats) -> bool:
-    """Whether a column's finite values, which are not of a floating type, identify its rows.
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
-    >>> is_serial_number(np.arange(100.0)), is_serial_number(np.arange(100.0) ** 3)
+
+_IDS = _words("id ids uid uuid guid identifier pid mrn ssn")
+_LABELS = _words("# no nr nbr num number code key ref name")
+_PEOPLE = _words("patient subject person participant respondent customer client user")
+_CASES = _PEOPLE | _words("member employee student passenger household account case record sample row")
+_COUNTERS = _words("index idx serial unnamed")
+_CATEGORIES = _words(
+    "type category class group product item store shop merchant brand model region zip postal city country "
+    "state site source department diagnosis drug gene campaign"
+)
+_MEASURES = _words(
+    "value year yr age date day week month hour minute second time timestamp duration price amount cost "
+    "income salary balance total count score rate level dose weight height length size area distance depth "
+    "speed temperature temp pressure quantity volume"
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#")
+_RUN_TOGETHER = re.compile(f"({'|'.join(sorted(_CASES))})({'|'.join(sorted(_IDS | _LABELS))})")
+
+
+class _Says(enum.IntEnum):
+    """What a column's name says that it holds, from least to most like an identifier."""
+
+    MEASUREMENT = enum.auto()
+    SOMETHING = enum.auto()
+    NOTHING = enum.auto()
+    """As x3 or V12."""
+    LABEL = enum.auto()
+    """As zip_code or store_id: an identifier only if it hardly repeats."""
+    ID = enum.auto()
+    CASE = enum.auto()
+    """As patient_id: an identifier however many rows each case has."""
+
+
+@lru_cache(maxsize=4096)
+def _read_name(name: str) -> _Says:
+    words = [word.lower() for word in _WORD.findall(name)]
+    if words and (parts := _RUN_TOGETHER.fullmatch(words[-1])):
+        words[-1:] = parts.groups()
+    if not words:
+        return _Says.NOTHING
+    if words[-1] not in _IDS and any(word in _MEASURES or word[:-1] in _MEASURES for word in words):
+        return _Says.MEASUREMENT
+    if words[0] in _COUNTERS and words[-1] not in _IDS:
+        return _Says.LABEL
+    if words[0] in _IDS and not words[-1].isdigit():
+        words.reverse()
+    *_, owner, last = ["case", *words]
+    if last in _IDS:
+        return _Says.CASE if owner in _CASES else _Says.LABEL if owner in _CATEGORIES else _Says.ID
+    if len(words) == 1 and last in _CASES | _LABELS:
+        return _Says.CASE if last in _PEOPLE else _Says.LABEL
+    if last in _LABELS:
+        return _Says.CASE if owner in _CASES else _Says.LABEL
+    return _Says.NOTHING if len(words) <= 2 and (last.isdigit() or len(name) == 1) else _Says.SOMETHING
+
+
+def _is_named_so(says: _Says, counts: NDArray[Any]) -> bool:
+    n_rows, n_values = counts.sum(), np.count_nonzero(counts)
+    if n_values <= _FEW_VALUES:
+        return says >= _Says.ID and n_values == n_rows > _FEW_VALUES / 2
+    if says >= _Says.ID and counts.max() <= n_rows / 4:  # the count of the word "patient" is mostly zero
+        return says == _Says.CASE or n_rows <= _MOST_ROWS_AN_ID * n_values
+    return says >= _Says.LABEL and n_values > 0.9 * n_rows
+
+
+def text_identifies(name: str, counts: NDArray[Any]) -> bool:
+    """Whether a text column is an identifier, given the rows that hold each of its values.
+
+    >>> visits = np.full(300, 10)
+    >>> text_identifies("patient", visits), text_identifies("diagnosis", visits)
     (True, False)
     """
-    if not len(values) or not _are_packed(len(values), values.max() - values.min()):
+    return bool(_is_named_so(max(_read_name(name), _Says.LABEL), counts))
+
+
+def numbers_identify(name: str, values: Floats, are_integers: bool = True) -> bool:
+    """Whether a column's finite values, in the order of the rows, are an identifier.
+
+    >>> numbers_identify("x0", np.arange(100.0)), numbers_identify("age", np.arange(100.0))
+    (True, False)
+    """
+    says = _read_name(name)
+    if says == _Says.MEASUREMENT or not len(values) or (says < _Says.LABEL and not _is_worth_a_look(values)):
         return False
-    return not (values % 1).any() and bool(_all_differ(np.sort(values)))
+    if (values != np.floor(values)).any():
+        return False
+    distinct, counts = np.unique(values, return_counts=True)
+    if _is_named_so(says, counts):
+        return True
+    if _YEARS[0] <= distinct[0] and distinct[-1] <= _YEARS[1]:
+        return False
+    steps = np.diff(values) * (1 if 2 * (values[1:] > values[:-1]).sum() > len(distinct) else -1)
+    n_rises = np.count_nonzero(steps > 0)
+    is_ordered = 20 * np.count_nonzero(steps < 0) <= n_rises and _FEW_VALUES <= n_rises < 2.5 * len(distinct)
+    if is_ordered and _counts_up(steps[steps >= 0]):
+        return True
+    may_be_grid = says == _Says.SOMETHING and len(values) <= _LONGEST_GRID and not is_ordered
+    expected = len(values) ** 2 / (2 * (distinct[-1] - distinct[0] + 1))  # repeats, among random draws
+    hardly_repeats = 20 * (len(values) - len(distinct)) <= min(expected, len(values))
+    return bool(are_integers and not may_be_grid and expected > _REPEATS_EXPECTED and hardly_repeats)
 
 
-def without_identifiers(matrix: Matrix) -> Matrix:
-    """The table with zeros in place of its serial numbers, and a warning if it has any."""
-    likely = _known(matrix, _unrepeated(matrix))
-    serials = [column for column, values in likely.items() if is_serial_number(values)]
-    warn_of_identifiers(map(matrix.name, serials))
-    return matrix.without(serials)
+def _counts_up(steps: Floats) -> bool:
+    """Whether the steps down an ascending column are more regular than those of sorted measurements."""
+    rises = np.flatnonzero(steps)
+    early, late = map(np.median, np.array_split(steps[rises], 2))
+    if max(early, late) > 2 * min(early, late):
+        return False
+    if len(rises) < 0.9 * len(steps):
+        runs = np.diff(rises)  # ties among measurements are at least as uneven as Poisson counts
+        return bool(len(runs) >= 50 and runs.mean() >= 2 and runs.var() < 0.3 * runs.mean())
+    # Neighbouring gaps between random draws are exponential, for which this contrast is uniform on 0 to 1.
+    contrasts = np.abs(np.diff(steps)) / np.maximum(steps[1:] + steps[:-1], 1)
+    return bool(contrasts.mean() < 0.5 - 1.4 / np.sqrt(len(contrasts)))
+
+
+def may_be_issued(name: str, values: Floats) -> bool:
+    """Whether finite values could be numbers issued at random, such as national ones, which lie far apart.
+
+    A few measurements look the same, so this is for audits, which must not clear an identifier.
+    """
+    distinct = np.unique(values)
+    if len(distinct) <= max(_FEW_VALUES, 0.9 * len(values)) or (distinct % 1).any() or distinct[0] < 0:
+        return False
+    places = (distinct - distinct[0]) / np.ptp(distinct)
+    is_even = np.abs(places - np.linspace(0, 1, len(places))).max() < max(2 / np.sqrt(len(places)), 0.03)
+    has_one_width = distinct[0] >= 1e6 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
+    return bool(has_one_width or (is_even and _read_name(name) != _Says.MEASUREMENT))
+
+
+def _glanced_rows(n_rows: int) -> NDArray[np.intp]:
+    return np.arange(n_rows) if n_rows < 3 * len(_GLANCE) else (_GLANCE * n_rows).astype(np.intp)
+
+
+def _passes_glance(cells: NDArray[Any]) -> Flags:
+    """Which columns of a few rows are whole numbers that hardly repeat. Few of a wide table's are."""
+    if cells.dtype.kind == "f":
+        passes = ~(cells > np.floor(cells)).any(0)
+        if not passes.any():
+            return passes
+    else:
+        passes = np.ones(cells.shape[1], bool)
+    repeats = (cells[1:] == cells[:-1]).sum(0, np.uint8) + (cells[2:] == cells[:-2]).sum(0, np.uint8)
+    return passes & (repeats <= 1 + len(cells) // 16)
+
+
+def _is_worth_a_look(values: Floats) -> bool:
+    return bool(_passes_glance(values[_glanced_rows(len(values)), None])[0])
+
+
+def _suspects(matrix: "Matrix", is_whole: bool) -> list[int]:
+    """The columns of numbers that a look at a few rows, or at the name, cannot clear."""
+    (n_rows, n_columns), values = matrix.shape, matrix.values
+    if matrix.is_sparse:
+        stored = np.diff(values.indptr)
+        columns = np.flatnonzero(stored > (n_rows - 1) // 2)
+        cells = values.data[
+            values.indptr[columns] + np.outer(_glanced_rows(n_rows), stored[columns]) // n_rows
+        ]
+        columns = columns[_passes_glance(cells)]
+    else:
+        columns = np.flatnonzero(_passes_glance(values[_glanced_rows(n_rows)]))
+        if is_whole and len(columns) > _NAMES_READ:  # such as expression levels: neither sorted nor packed
+            head = values[:64, columns].astype(np.float64)
+            rises, falls = (head[1:] > head[:-1]).sum(0), (head[1:] < head[:-1]).sum(0)
+            is_packed = 2 * _REPEATS_EXPECTED * (np.fmax.reduce(head) - np.fmin.reduce(head)) < n_rows**2
+            head.sort(axis=0)
+            is_packed &= (head[1:] == head[:-1]).sum(0) <= len(head) // 32
+            columns = columns[is_packed | (8 * np.minimum(rises, falls) <= np.maximum(rises, falls))]
+    named = []
+    if matrix.header is not None:
+        ends = np.r_[: min(_NAMES_READ, n_columns), max(n_columns - _NAMES_READ, _NAMES_READ) : n_columns]
+        names = zip(ends.tolist(), matrix.header.take(ends).tolist(), strict=True)
+        named = [column for column, name in names if _read_name(name) >= _Says.LABEL]
+    return sorted({*columns.tolist(), *named}.difference(matrix.coders))
+
+
+def _finite(matrix: "Matrix", columns: list[int]) -> dict[int, Floats]:
+    rows = matrix.dense(columns).T if columns else ()
+    return {column: row[np.isfinite(row)] for column, row in zip(columns, rows, strict=True)}
+
+
+def numeric_identifiers(matrix: "Matrix") -> list[int]:
+    """The positions of the columns of numbers that are identifiers."""
+    return [
+        column
+        for column, values in _finite(matrix, _suspects(matrix, is_whole=True)).items()
+        if numbers_identify(matrix.name(column), values, matrix.holds_integers(column))
+    ]
+
+
+def without_identifiers(matrix: "Matrix") -> "Matrix":
+    """The table with zeros in place of its numeric identifiers, and a warning if it has any."""
+    found = numeric_identifiers(matrix)
+    warn_of_identifiers(map(matrix.name, found))
+    return matrix.without(found)
 
 
 def warn_of_identifiers(names: Iterable[str]) -> None:
     if names := list(names):
-        message = f"Ignoring {listing(names)}: every row has its own value, as with an identifier."
-        warnings.warn(message, stacklevel=4)
+        looks = "it looks like an identifier" if len(names) == 1 else "they look like identifiers"
+        advice = f"To use numbers that measure something, say so in the name, as in '{names[0]} value'."
+        warnings.warn(InputWarning(f"Ignoring {listing(names)}: {looks}. {advice}"), stacklevel=4)
 
 
 class RunningIdentifiers:
-    """The serial numbers among columns that arrive in batches, judged by each one's least 4,096 values."""
+    """The numeric identifiers of a table that arrives in batches, judged by each column's least values."""
 
     def __init__(self, settled: Iterable[int] | None = None) -> None:
         """`settled` are the identifiers of an earlier, whole table, which no batch overrules."""
         self.settled = set(settled or ())
-        self._least: dict[int, Floats] | None = None if settled is None else {}
-        """For the columns in which no value has been seen twice."""
+        self._watched: dict[int, tuple[str, Floats, bool]] | None = None if settled is None else {}
+        """For each column not yet cleared, the arguments of `numbers_identify`."""
 
-    def add(self, matrix: Matrix) -> None:
-        if self._least is None:
-            self._extend(_known(matrix, _unrepeated(matrix)))
-        elif self._least:
-            self._extend(_known(matrix, np.intersect1d(_unrepeated(matrix), list(self._least))))
+    def add(self, matrix: "Matrix") -> None:
+        columns = _suspects(matrix, is_whole=False) if self._watched is None else list(self._watched)
+        found = _finite(matrix, columns).items()
+        self._extend({at: (matrix.name(at), values, matrix.holds_integers(at)) for at, values in found})
 
     def merge(self, other: "RunningIdentifiers") -> None:
-        if other._least is not None:
-            self._extend(other._least)
+        if other._watched is not None:
+            self._extend(other._watched)
 
     def read(self) -> list[int]:
-        found = {column for column, values in (self._least or {}).items() if is_serial_number(values)}
+        found = {column for column, seen in (self._watched or {}).items() if numbers_identify(*seen)}
         return sorted(found | self.settled)
 
-    def _extend(self, more: dict[int, Floats]) -> None:
-        earlier = dict.fromkeys(more, np.empty(0)) if self._least is None else self._least
-        self._least = {}
-        for column in earlier.keys() & more:
-            if _all_differ(both := np.sort(np.append(earlier[column], more[column]))):
-                self._least[column] = both[:_LEAST_KEPT].copy()
-
-
-def _are_packed(n_values: int, span: float) -> bool:
-    return n_values - 1 <= span and n_values**2 / (2 * (span + 1)) > _REPEATS_EXPECTED
-
-
-def _unrepeated(matrix: Matrix) -> Columns:
-    """The columns of integers whose first rows hold no repeat. A glance rules out most of a wide table."""
-    if matrix.integers is False:
-        return np.empty(0, np.intp)
-    if matrix.is_sparse:
-        return np.flatnonzero(matrix.integers & (np.diff(matrix.values.indptr) >= matrix.shape[0] - 1))
-    head = matrix.values[:_FIRST_ROWS]
-    columns = np.flatnonzero(
-        matrix.integers & (head[2:] != head[1:-1]).all(0) & (head[2:] != head[:-2]).all(0)
-    )
-    for n_rows in _LONGER_LOOKS:
-        if len(columns):
-            columns = columns[_all_differ(np.sort(matrix.values[:n_rows, columns], axis=0))]
-    return columns
-
-
-def _known(matrix: Matrix, columns: Columns) -> dict[int, Floats]:
-    """Each column's finite values."""
-    rows = matrix.dense(columns).T if len(columns) else ()
-    return {column: row[np.isfinite(row)] for column, row in zip(columns.tolist(), rows, strict=True)}
-
-
-def _all_differ(ordered: NDArray[Any]) -> Any:
-    return (ordered[1:] != ordered[:-1]).all(0)
+    def _extend(self, more: dict[int, tuple[str, Floats, bool]]) -> None:
+        earlier, self._watched = self._watched, {}
+        for column in more if earlier is None else earlier.keys() & more:
+            name, values, are_integers = more[column]
+            if earlier is not None:
+                values, are_integers = (
+                    np.append(earlier[column][1], values),
+                    are_integers or earlier[column][2],
+                )
+            if len(values) > _LEAST_KEPT:  # they keep the column's order, gaps and repeats
+                values = values[np.sort(values.argsort(kind="stable")[:_LEAST_KEPT])]
+            if _read_name(name) >= _Says.LABEL or _is_worth_a_look(values):
+                self._watched[column] = name, values, are_integers

@@ -15,6 +15,9 @@ from pgfs.tables.coders import Coder, Ignored, as_numbers
 from pgfs.tables.frames import as_array, as_frame, has_names, refuse_empty
 from pgfs.tables.schema import code_text
 
+MAX_CATEGORIES = 64
+"""A selector sees a column's commonest categories, so many at most. The others count as missing."""
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -26,7 +29,7 @@ class Matrix:
     """The coder of each text column."""
     header: pd.Index | None = None
     integers: Flags | bool = False
-    """Which columns of numbers came in no floating type, and so could be serial numbers."""
+    """Which columns of numbers came in no floating type, which identifiers seldom do."""
     blanked: tuple[int, ...] = ()
 
     @property
@@ -39,6 +42,9 @@ class Matrix:
 
     def name(self, column: int) -> str:
         return f"x{column}" if self.header is None else str(self.header[column])
+
+    def holds_integers(self, column: int) -> bool:
+        return bool(self.integers if isinstance(self.integers, bool) else self.integers[column])
 
     def names(self) -> list[str]:
         if self.header is None:
@@ -139,7 +145,7 @@ def _code_text(
     name: str, column: pd.Series, position: int, known: Mapping[int, Coder] | None
 ) -> tuple[Coder, NDArray[np.integer]] | None:
     if known is None:
-        coded = code_text(name, column)
+        coded = code_text(name, column, MAX_CATEGORIES)
         is_blank = coded and isinstance(coded[0], Ignored) and coded[0].reason == "empty"
         return None if is_blank and column.dtype == object else coded  # it may yet be for numbers
     return (known[position], known[position].code_column(column)) if position in known else None

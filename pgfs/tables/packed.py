@@ -16,7 +16,7 @@ from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Flags, Floats, Integers, read_only
 from pgfs._utils.threads import in_shares
-from pgfs.tables.binning import MAX_BINS, Binning, BinsOption, Distinct, given_cuts, most_values_kept
+from pgfs.tables.binning import MAX_BINS, Binning, BinRule, BinsOption, Distinct
 from pgfs.tables.matrix import Matrix
 from pgfs.tables.targets import CodedTarget
 
@@ -52,7 +52,7 @@ class PackedTable(NamedTuple):
 
 
 def code_states(
-    matrix: Matrix, bins: BinsOption = None, n_jobs: int | None = None
+    matrix: Matrix, bins: BinsOption = None, n_jobs: int | None = None, target: CodedTarget | None = None
 ) -> tuple[PackedTable, Binning]:
     """Give every cell a state. Columns of a few whole numbers, the bulk of wide tables, need no sorting.
 
@@ -61,11 +61,15 @@ def code_states(
     [[0, 0], [1, 2], [0, 1]]
     """
     n_rows = matrix.shape[0]
-    fixed = given_cuts(bins, matrix.names)
+    rule = BinRule(bins, matrix.names)
+    fixed = rule.fixed
+    if rule.function and target:
+        classes, numeric = target.classes.astype(np.int32), set(range(matrix.shape[1])) - {*matrix.coders}
+        fixed = {column: rule.cuts(column, matrix.dense([column])[:, 0], classes) for column in numeric}
     cells, starts, lows, spans = pack(matrix.values, n_jobs)
     binning = Binning.of_whole_numbers(lows, spans + 1)
     zeros = (-lows).astype(np.uint8)
-    needs_cuts = spans >= most_values_kept(bins, n_rows)
+    needs_cuts = spans >= min(rule.most_values_kept(n_rows), MAX_BINS)
     if fixed:
         needs_cuts[list(fixed)] = True
     if text := list(matrix.coders):
@@ -81,7 +85,7 @@ def code_states(
             distinct = _distinct(values, edges, n_rows)
             if np.isinf(distinct.values).any():
                 matrix.refuse_infinity()
-            binning.cut(columns, distinct, n_rows, bins, fixed)
+            binning.cut(columns, distinct, n_rows, rule, fixed)
             states = binning.code(columns, values, edges)
             for start, (low, high) in zip(starts[columns].tolist(), pairwise(edges.tolist()), strict=True):
                 cells[start : start + high - low] = states[low:high]
@@ -105,7 +109,7 @@ def _distinct(values: Floats, edges: Integers, n_rows: int) -> Distinct:
         ordered[start:stop].sort()
     counts = np.empty(len(ordered), np.int64)
     _collapse(ordered, starts, left_out, counts)
-    return Distinct(ordered[: starts[-1]], counts[: starts[-1]], starts)
+    return Distinct(ordered[: starts[-1]], counts[: starts[-1]], starts, n_rows)
 
 
 @lean_kernel

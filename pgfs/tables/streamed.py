@@ -18,21 +18,21 @@ from scipy import sparse
 
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats, Integers
+from pgfs._utils.names import composed
 from pgfs.errors import InputError
 from pgfs.tables.binning import (
     Binning,
+    BinRule,
     BinsOption,
     Distinct,
     counted_quantile_cuts,
     default_bins,
-    given_cuts,
-    most_values_kept,
 )
 from pgfs.tables.coders import Coder, Ignored, as_numbers, factorise
 from pgfs.tables.coding import count
 from pgfs.tables.frames import as_frame, refuse_empty
-from pgfs.tables.identifiers import RunningIdentifiers, is_serial_number
-from pgfs.tables.matrix import Matrix, as_matrix
+from pgfs.tables.identifiers import RunningIdentifiers, numbers_identify
+from pgfs.tables.matrix import MAX_CATEGORIES, Matrix, as_matrix
 from pgfs.tables.packed import Joints
 from pgfs.tables.schema import code_text, learn_categories, spells_numbers
 from pgfs.tables.targets import CodedTarget, as_labels, read_target
@@ -229,7 +229,7 @@ def _blank_all_but(cells: Floats, kept: Integers) -> None:
 
 
 class Tally:
-    """Each column's counts by class so far. No order or batching of the rows changes what is read.
+    """Each column's counts by class so far. No order or batching of the rows changes the counts.
 
     >>> tally = Tally()
     >>> tally.add({"colour": ["red"]}, CodedTarget.of_codes(np.array([1])))
@@ -238,20 +238,25 @@ class Tally:
     [[1.0, 0.0], [0.0, 2.0]]
     """
 
-    def __init__(self, bins: BinsOption = None, serials: RunningIdentifiers | None = None) -> None:
-        self.bins = bins
+    def __init__(
+        self, bins: BinsOption = None, identifiers: RunningIdentifiers | None = None, for_model: bool = False
+    ) -> None:
+        """With `for_model`, columns are read as `code_table` reads them, and otherwise as a selector does."""
+        self.bins, self.for_model = bins, for_model
         self.labels: tuple[Any, ...] = ()
         self.names: list[str] = []
-        self.serials = serials or RunningIdentifiers()
+        self.identifiers = identifiers or RunningIdentifiers()
         self._text: dict[int, Counter[tuple[str, Any]]] = {}
         """For each text column, the rows by category and label."""
         self._categorical: set[int] = set()
         """The text columns that stay so, even if they spell numbers."""
 
     @classmethod
-    def of_part(cls, part: pd.DataFrame, target: CodedTarget, bins: BinsOption = None) -> Self:
+    def of_part(
+        cls, part: pd.DataFrame, target: CodedTarget, bins: BinsOption = None, for_model: bool = False
+    ) -> Self:
         """The counts of a part of a table. Whether its text spells numbers is left until they are read."""
-        tally = cls(bins)
+        tally = cls(bins, for_model=for_model)
         tally._text = {column: Counter() for column, kind in enumerate(part.dtypes) if kind.kind in "OU"}
         tally.add(part, target)
         return tally
@@ -259,7 +264,7 @@ class Tally:
     @classmethod
     def merged(cls, parts: Sequence["Tally"]) -> Self:
         """The sum of some tallies of the same columns, which stay as they were."""
-        tally = cls(parts[0].bins)
+        tally = cls(parts[0].bins, for_model=parts[0].for_model)
         tally._begin(parts[0].names, parts[0].labels, parts[0]._cuts)
         for part in parts:
             places = tally._admit(
@@ -268,7 +273,7 @@ class Tally:
             tally._class_rows[places] += part._class_rows
             tally._categorical |= part._categorical
             tally._numbers.merge(part._numbers, places)
-            tally.serials.merge(part.serials)
+            tally.identifiers.merge(part.identifiers)
             for column, counts in part._text.items():
                 tally._text.setdefault(column, Counter()).update(counts)
         return tally
@@ -289,7 +294,7 @@ class Tally:
             elif not isinstance(coder, Ignored):
                 self._add_text(column, coder.states, joints.of(column).T[: len(coder.states)])
             elif coder.reason == "identifier":
-                self.serials.settled.add(column)
+                self.identifiers.settled.add(column)
         self._numbers.add_counts(joints.owners, values, joints.counts.T)
 
     def add(self, table: Any, target: CodedTarget) -> None:
@@ -297,21 +302,25 @@ class Tally:
         matrix, text = self._split(table)
         matrix.refuse_infinity()
         if not self.names:
-            self._begin(matrix.names(), target.labels, given_cuts(self.bins, matrix.names))
+            self._begin(matrix.names(), target.labels, BinRule(self.bins, matrix.names).fixed)
         target = self._admit(target)
         self._class_rows += np.bincount(target.classes, minlength=target.n_classes)
         self._numbers.add_rows(matrix.values, target.classes)
-        self.serials.add(matrix)
+        self.identifiers.add(matrix)
         for column, cells in text.items():
-            if isinstance(cells.dtype, pd.CategoricalDtype):
+            if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind == "b":
                 self._categorical.add(column)
             codes, categories = factorise(cells)
             counts = count(np.column_stack([codes, target.classes]), [len(categories), target.n_classes])
-            self._add_text(column, [str(category) for category in categories], counts)
+            self._add_text(column, [composed(str(category)) for category in categories], counts)
 
-    def numbers(self, column: int) -> tuple[Floats, Integers]:
-        """A numeric column's ascending values, merged if they were many, and their counts by class."""
-        return self._numbers.read(np.array([column]))[:2]
+    def cut_points(self, column: int) -> Floats:
+        """A model's cut points for a numeric column, from its values so far."""
+        values, counts, _ = self._numbers.read(np.array([column]))
+        rows, classes = counts.nonzero()
+        return self._rule.cuts(
+            column, values[rows], classes.astype(np.int32), counts[rows, classes].astype(float)
+        )
 
     def read(self) -> tuple[Joints, dict[int, Coder]]:
         """The joint tables, and the coders of the columns that are text or identifiers."""
@@ -331,10 +340,14 @@ class Tally:
         joints.counts[:, joints.stops - 1] += self._class_rows[:, None] - joints.total(joints.counts)
         return joints, coders
 
+    def text_coders(self) -> dict[int, Coder]:
+        """The coders of the columns that are text or identifiers."""
+        return self._read_text()[0]
+
     def _read_text(self) -> tuple[dict[int, Coder], dict[int, Floats]]:
         """The coders, and the counts by state and class."""
         coders: dict[int, Coder] = {
-            column: Ignored(self.names[column], "identifier") for column in self.serials.read()
+            column: Ignored(self.names[column], "identifier") for column in self.identifiers.read()
         }
         tables = dict.fromkeys(coders, self._class_rows[None])
         place = {label: position for position, label in enumerate(self.labels)}
@@ -343,32 +356,38 @@ class Tally:
             cells = [(row.setdefault(text, len(row)), place[label]) for text, label in self._text[column]]
             shape, weights = (len(row), len(place)), list(self._text[column].values())
             counts = count(np.array(cells, np.intp).reshape(-1, 2), shape, weights)
-            if column in self._categorical or not self._move_to_numbers(column, list(row), counts):
-                coder = coders[column] = learn_categories(self.names[column], list(row), counts.sum(1))
-                is_ignored = isinstance(coder, Ignored)
+            if coder := self._text_coder(column, list(row), counts):
+                coders[column], is_ignored = coder, isinstance(coder, Ignored)
                 tables[column] = (
                     self._class_rows[None] if is_ignored else counts[[row[state] for state in coder.states]]
                 )
         return coders, tables
 
-    def _move_to_numbers(self, column: int, categories: list[str], counts: Floats) -> bool:
-        """Count as numbers the text that spells them, which too few rows at a time may not have shown."""
-        if not spells_numbers(categories, counts.sum(1)):
-            return False
-        values = as_numbers(self.names[column], pd.Series(categories, categories))
-        Matrix(values[:, None], header=pd.Index([self.names[column]])).refuse_infinity()
-        if counts.sum() == len(values) and is_serial_number(values):
-            return False
+    def _text_coder(self, column: int, categories: list[str], counts: Floats) -> Coder | None:
+        """Text that spells numbers, which too few rows at a time may not have shown, moves to the numbers."""
+        name, rows = self.names[column], counts.sum(1)
+        if column in self._categorical or not spells_numbers(categories, rows):
+            return learn_categories(name, categories, rows, None if self.for_model else MAX_CATEGORIES)
+        values = as_numbers(name, pd.Series(categories, categories))
+        Matrix(values[:, None], header=pd.Index([name])).refuse_infinity()
+        if numbers_identify(name, values.repeat(np.minimum(rows, 100).astype(int))):
+            return Ignored(name, "identifier")
         self._numbers.add_counts(np.full(len(values), column), values, counts)
         del self._text[column]
-        return True
+        return None
 
     def _read_numbers(self, binning: Binning) -> tuple[Integers, Any, Integers]:
         """Cut the numeric columns. Returns each of their values' column, state and counts by class."""
         columns = np.flatnonzero(~binning.nominal)
-        values, rows, starts = self._numbers.read(columns)
-        distinct = Distinct(values, rows @ np.ones(len(self.labels), np.int64), starts)
-        binning.cut(columns, distinct, int(self._class_rows.sum()), self.bins, self._cuts)
+        (values, rows, starts), n_rows = self._numbers.read(columns), int(self._class_rows.sum())
+        distinct = Distinct(values, rows @ np.ones(len(self.labels), np.int64), starts, n_rows)
+        fixed = dict(self._cuts)
+        if self._rule.function or (self.for_model and not self._rule.n_bins):
+            for column, own in zip(columns.tolist(), np.split(values, starts[1:-1]), strict=False):
+                cuts = fixed[column] = self.cut_points(column)
+                if self._numbers.dropped_bits[column] and column not in self._cuts:
+                    fixed[column] = np.unique(own[own.searchsorted(cuts[cuts <= own[-1]])])
+        binning.cut(columns, distinct, n_rows, self._rule, fixed)
         for column in columns[self._numbers.dropped_bits[columns] > 0].tolist():
             if column not in self._cuts:  # only a cell's edge divides its rows exactly
                 binning.cuts[column] = binning.levels[column][1:]
@@ -376,7 +395,8 @@ class Tally:
 
     def _begin(self, names: list[str], labels: tuple[Any, ...], cuts: dict[int, Floats]) -> None:
         self.names, self.labels, self._cuts, self._class_rows = names, labels, cuts, np.zeros(len(labels))
-        needed = max([most_values_kept(self.bins, 2**62), *map(len, cuts.values())]) + 4
+        self._rule = BinRule(self.bins, lambda: names)
+        needed = max([self._rule.most_values_kept(2**62), *map(len, cuts.values())]) + 4
         capacity = max(512 if len(names) <= _WIDE else 64, needed)
         self._numbers = Histograms(len(names), capacity, len(labels), cuts)
 
@@ -398,18 +418,18 @@ class Tally:
     def _split(self, table: Any) -> tuple[Matrix, dict[int, pd.Series]]:
         """The numbers, with NaN in place of text, and the text. Numbers once are numbers always."""
         is_matrix = sparse.issparse(table) or (isinstance(table, np.ndarray) and table.dtype.kind in "biuf")
-        if is_matrix and not self._text:
+        if is_matrix and not self._text and not (self.for_model and table.dtype == bool):
             return as_matrix(table), {}
         frame = as_frame(table.toarray() if sparse.issparse(table) else table)
         text = {column: frame.iloc[:, column] for column in self._text}
         for column, kind in enumerate(frame.dtypes):
             if (
-                kind.kind not in "biuf"
+                kind.kind not in ("iuf" if self.for_model else "biuf")
                 and column not in text
                 and not (self.names and self._numbers.used[column])
             ):
                 cells = frame.iloc[:, column]
-                if cells.notna().any() and code_text(frame.columns[column], cells):
+                if cells.notna().any() and code_text(frame.columns[column], cells, most=0):
                     text[column] = cells
         if not text:
             return as_matrix(frame, {}), {}
@@ -456,9 +476,9 @@ class Partitions:
         one = dask.delayed(partial(_count_partition, count, self.target.labels, self._cuts))
         return _add_up(map(one, self._tables, self._labels), add)
 
-    def tally(self, bins: BinsOption = None) -> Tally:
+    def tally(self, bins: BinsOption = None, for_model: bool = False) -> Tally:
         """Every column's counts by class, as `Tally.add` of the whole table would leave them."""
-        total = self.add_up(partial(Tally.of_part, bins=bins), Tally.merged)
+        total = self.add_up(partial(Tally.of_part, bins=bins, for_model=for_model), Tally.merged)
         return Tally.merged([total])  # a copy, since what a worker sends may be read-only
 
 

@@ -1,16 +1,16 @@
 """The `y` of a fit: whether it holds classes or numbers, and its codes."""
 
-from numbers import Real
+import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names
-from pgfs.errors import CellError, Hint, InputError, TooLargeError
+from pgfs._utils.options import one_of
+from pgfs.errors import CellError, Hint, InputError, InputWarning, TooLargeError
 from pgfs.tables.binning import default_bins, quantile_cuts
 from pgfs.tables.coders import Categories
 from pgfs.tables.frames import as_array, as_frame, has_names
@@ -18,6 +18,10 @@ from pgfs.tables.frames import as_array, as_frame, has_names
 TASKS = ("auto", "classification", "regression")
 _FEW_CLASSES = 20
 _MANY_CLASSES, _ROWS_A_CLASS = 32, 4
+_FOR_NUMBERS = Hint(
+    "Predict numbers with AcquisitionRegressor, or cut them into classes with pandas.qcut.",
+    command="Predict numbers with --task regression, or cut them into classes.",
+)
 
 
 def code_labels(labels: Any, name: str = "class") -> tuple[Categories, NDArray[np.int32]]:
@@ -45,10 +49,7 @@ def code_labels(labels: Any, name: str = "class") -> tuple[Categories, NDArray[n
         if isinstance(label, float) and not label.is_integer():
             raise InputError(
                 f"Unknown label type: the target {name!r} is continuous, with values such as {label}.",
-                Hint(
-                    "Cut it into classes first, for instance with pandas.qcut.",
-                    command="Cut it into classes first.",
-                ),
+                _FOR_NUMBERS,
             )
     return Categories(name, classes.tolist()), codes.astype(np.int32)
 
@@ -108,21 +109,48 @@ def as_labels(y: Any, n_rows: int | None = None) -> NDArray[Any]:
     return pd.Series(labels).infer_objects().to_numpy() if labels.dtype == object else labels
 
 
-def is_numeric(labels: NDArray[Any], task: str = "auto", whole: bool = True) -> bool:
-    """Whether labels are measurements: they have fractions, or many values of which a tenth occur once.
+def flat_target(y: Any) -> Any:
+    """y, flattened with scikit-learn's warning if it is a table of one column."""
+    if np.ndim(y if hasattr(y, "shape") else np.asarray(y, object)) != 2:
+        return y
+    from sklearn.utils import column_or_1d
 
-    Rare values say nothing in a batch that is not the `whole` table.
+    return column_or_1d(y, warn=True)
+
+
+def is_numeric(y: Any, task: str = "auto", whole: bool = True) -> bool:
+    """Whether a target holds numbers and not classes. This is the one rule, unless `task` says which.
+
+    Numbers have fractions, or over 20 values of which a tenth occur once. Rare values say nothing in a batch
+    that is not the `whole` table. Text, booleans and a categorical type are always classes.
+
+    >>> is_numeric([0.5, 2]), is_numeric(np.arange(260) % 26), is_numeric(np.arange(260))
+    (True, False, True)
     """
-    if task not in TASKS:
-        raise InputError(f"task must be one of {TASKS}, not {task!r}.")
-    if task != "auto" or labels.dtype.kind not in "iuf":
+    if one_of(task, TASKS, "task") != "auto" or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return task == "regression"
-    if labels.dtype.kind == "f" and (labels != np.floor(labels))[np.isfinite(labels)].any():
-        return True
-    if not whole or float(labels.max()) - float(labels.min()) < _FEW_CLASSES:
+    labels = as_labels(y)
+    if labels.dtype.kind == "f":
+        labels = labels[np.isfinite(labels)]
+        if (labels != np.floor(labels)).any():
+            return True
+    if not whole or labels.dtype.kind not in "iuf" or len(labels) <= _FEW_CLASSES:
+        return False
+    if float(labels.max()) - float(labels.min()) < _FEW_CLASSES:
         return False
     counts = np.unique(labels, return_counts=True)[1]
     return len(counts) > _FEW_CLASSES and bool((counts == 1).mean() >= 0.1)
+
+
+def target_numbers(y: Any, name: str = "y") -> Floats:
+    """A numeric target as floats, every one finite."""
+    labels = as_labels(y)
+    numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), np.float64)
+    if len(bad := np.flatnonzero(~np.isfinite(numbers))):
+        raise InputError(
+            f"The target {name!r} must be a finite number, but at position {bad[0]} is {labels[bad[0]]}."
+        )
+    return numbers
 
 
 def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole: bool = True) -> CodedTarget:
@@ -134,12 +162,8 @@ def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole:
     labels = as_labels(y, n_rows)
     if not len(labels):
         raise InputError("There are no rows, and at least one is required.")
-    if is_numeric(labels, task, whole):
-        numbers = pd.to_numeric(labels, errors="coerce").astype(np.float64)
-        if len(bad := np.flatnonzero(~np.isfinite(numbers))):
-            raise InputError(
-                f"The target must be a finite number, but at position {bad[0]} is {labels[bad[0]]}."
-            )
+    if is_numeric(y if isinstance(y, pd.Series | pd.Categorical) else labels, task, whole):
+        numbers = target_numbers(labels)
         cuts = quantile_cuts(numbers, default_bins(len(numbers)))
         target = CodedTarget.of_codes(np.searchsorted(cuts, numbers, "right"))._replace(numbers=numbers)
     elif labels.dtype.kind in "biu":  # the common case, a hundred microseconds sooner
@@ -160,35 +184,44 @@ def _narrow(classes: NDArray[np.integer], n_classes: int) -> NDArray[np.uint16]:
     return classes.astype(np.uint16)
 
 
-def label_frame(frame: pd.DataFrame, y: Any, columns: Names) -> pd.DataFrame:
-    """A column for each target, indexed like `frame`, under a name that none of `columns` has."""
+def label_frame(frame: pd.DataFrame, y: Any, columns: Names, task: str = "classification") -> pd.DataFrame:
+    """A column for each target, indexed like `frame`, under a name that none of `columns` has.
+
+    It refuses whatever would make a model of classes, or for the task "regression" of numbers, meaningless.
+    """
     if y is None:
         raise InputError("Learning from a table requires y to be passed, but the target y is None.")
-    labels, n_classes = {}, 0
+    labels: dict[str, Any] = {}
     for name, values in _split(y.toarray() if hasattr(y, "toarray") else y).items():
-        coder, classes = code_labels(values, name)
-        if len(classes) != len(frame):
-            raise InputError(f"The table has {len(frame)} rows, but there are {len(classes)} labels.")
+        checked = target_numbers(values, name) if task == "regression" else _checked_classes(values, name)
+        if len(checked) != len(frame):
+            raise InputError(f"The table has {len(frame)} rows, but there are {len(checked)} labels.")
         if name in frame and np.array_equal(frame[name].to_numpy(object), np.asarray(values, object)):
             raise InputError(f"The target {name!r} is also a column of the table. Drop it from X.")
-        count = len(coder.labels)
-        if count > max(_MANY_CLASSES, len(frame) / _ROWS_A_CLASS) and isinstance(coder.labels[0], Real):
-            raise InputError(
-                f"The target {name!r} looks continuous: it has {count} different numbers in {len(frame)} "
-                "rows.",
-                Hint(
-                    "Cut it into classes first, for instance with pandas.qcut.",
-                    command="Cut it into classes first.",
-                ),
-            )
         while columns.matches(name) or name in labels:
             name += "_"
-        labels[name], n_classes = pd.Index(coder.labels).take(classes), max(n_classes, count)
-    if n_classes == 1 and frame.shape[1]:
+        labels[name] = checked
+    targets = pd.DataFrame(labels).set_axis(frame.index)
+    if frame.shape[1] and targets.nunique().max() == 1:
+        kind, only = "value" if task == "regression" else "class", targets[name].tolist()[0]
+        rows = " in its 1 sample" if len(frame) == 1 else ""
         raise InputError(
-            f"The target {name!r} has only one class, {coder.labels[0]!r}, so there is nothing to decide."
+            f"The target {name!r} has only one {kind}{rows}, {only!r}, so there is nothing to decide."
         )
-    return pd.DataFrame(labels).set_axis(frame.index)
+    return targets
+
+
+def _checked_classes(values: Any, name: str) -> pd.Index:
+    coder, classes = code_labels(values, name)
+    if is_numeric(values):
+        found = (
+            f"The target {name!r} looks continuous: it has {len(coder.labels)} different numbers in "
+            f"{len(classes)} rows."
+        )
+        if len(coder.labels) > max(_MANY_CLASSES, len(classes) / _ROWS_A_CLASS):
+            raise InputError(found, _FOR_NUMBERS)
+        warnings.warn(InputWarning(f"{found} Each is taken for a class.", _FOR_NUMBERS), stacklevel=5)
+    return pd.Index(coder.labels).take(classes)
 
 
 def _split(y: Any) -> dict[str, Any]:
@@ -197,5 +230,5 @@ def _split(y: Any) -> dict[str, Any]:
         named = as_frame(y).items()
         return {str(name) if has_names(y) else f"y{index}": own for index, (name, own) in enumerate(named)}
     name = next(iter(y.columns), None) if hasattr(y, "columns") else getattr(y, "name", None)
-    y = column_or_1d(y, warn=True) if shape[1:] == (1,) else y
+    y = flat_target(y)
     return {name if isinstance(name, str) and name else "class": y}

@@ -6,7 +6,7 @@ from pgfs.tables.coding import code_table
 
 def screened(X, y, most, prices=None):
     prices = np.ones(X.shape[1]) if prices is None else prices
-    return screen(code_table(X, y, cutter=coarse_cuts), prices, most, np.random.default_rng(0))
+    return screen(code_table(X, y, bins=coarse_cuts), prices, most, np.random.default_rng(0))
 
 
 def test_a_pair_that_informs_only_together_is_found():

@@ -38,11 +38,14 @@ def test_a_row_number_counts_as_constant(criterion):
 
 
 @pytest.mark.filterwarnings("error")
-def test_floats_and_integers_that_repeat_or_lie_far_apart_are_measurements():
+def test_measurements_are_kept_though_the_table_is_sorted_by_them():
     X, y = sorted_table()
-    repeated, spread = X.copy(), X.copy()
-    repeated[-1, 0], spread[:, 0] = X[-2, 0], X[:, 0] ** 2
-    for table in X.astype(float), repeated, spread:
+    drawn, spread = X.copy(), X.copy()
+    drawn[:, 0], spread[:, 0] = (
+        np.sort(np.random.default_rng(0).integers(1000, size=300)),
+        np.arange(300) ** 2,
+    )
+    for table in X + 0.5, drawn, spread:
         assert FilterSelector(k=1).fit(table, y).selected_ == ["x0"]
         streamed = FilterSelector(k=1).partial_fit(table[:-1], y[:-1]).partial_fit(table[-1:], y[-1:])
         assert streamed.selected_ == ["x0"]

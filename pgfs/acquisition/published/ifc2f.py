@@ -22,7 +22,8 @@ from pgfs.costs.costs import Costs
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame
 from pgfs.learning.parameters import estimate_network
-from pgfs.learning.structures import feature_tree, fill_missing, most_relevant
+from pgfs.learning.sampling import fill_gaps
+from pgfs.learning.structures import feature_tree, most_relevant
 
 _ENOUGH_FEATURES = 15
 
@@ -44,7 +45,7 @@ class Ifc2f(Method):
         check_one_target(self, acquirer)
 
     def learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
-        filled = fill_missing(table.codes, np.random.default_rng(0))
+        filled = fill_gaps(table.codes, table.codes[:, 0], np.random.default_rng(0))
         kept = (1 + _screen(filled[:, 1:], filled[:, 0])).tolist()
         parents = {column: [0] for column in kept}
         for child, parent in feature_tree(filled[:, kept], filled[:, 0], root=0).items():

@@ -19,8 +19,8 @@ from pgfs.costs.costs import Costs
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame
-from pgfs.learning.learn import as_cutter, check_smoothing
-from pgfs.tables.binning import Cutter, equal_width_cuts
+from pgfs.learning.parameters import check_smoothing
+from pgfs.tables.binning import BinsOption, equal_width_cuts
 
 _MOST = {"points": 5000, "resolution": 1_000_000, "steps": 10_000}
 
@@ -74,10 +74,10 @@ class Method:
         raise NotImplementedError
 
     @property
-    def cutter(self) -> Cutter:
+    def cutter(self) -> BinsOption:
         if (bins := self.bins) and self.equal_width:
             return lambda values, classes: equal_width_cuts(values, bins)
-        return as_cutter(bins)
+        return bins
 
     def induction(self, stages: Sequence[Stage], queue: Queue, prior: Floats, losses: Floats) -> Induction:
         likelihoods = [stages[feature].likelihoods[-1] for feature in queue.features]

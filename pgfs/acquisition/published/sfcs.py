@@ -25,8 +25,7 @@ from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.inference.limits import MEMORY_LIMIT
 from pgfs.learning.coded_frame import CodedFrame
-from pgfs.learning.sampling import folds
-from pgfs.learning.structures import fill_missing
+from pgfs.learning.sampling import fill_gaps, folds
 from pgfs.tables.coders import Bins
 from pgfs.tables.coding import count
 
@@ -118,7 +117,7 @@ class Sfcs(Etana):
         prefix = _Prefix(problem, rank_offers(problem, variances(stages)))
         position = {name: index for index, name in enumerate(table.features)}
         read = table.keep(position[problem.features.names[feature]] for feature in prefix.features)
-        codes = fill_missing(read.codes, generator)
+        codes = fill_gaps(read.codes, read.codes[:, 0], generator)
         inputs = [prefix.inputs(codes[:, 1:end]) for end in range(2, codes.shape[1] + 1)]
         splits = list(folds(codes[:, 0], generator))
         return network, replace(

@@ -13,7 +13,6 @@ from pgfs.costs.shortlist import table_costs
 from pgfs.errors import InputError
 from pgfs.selection.cells.gains import MOST_STATES, expected_gains
 from pgfs.selection.cells.shop import Shop
-from pgfs.tables.binning import quantile_cuts
 from pgfs.tables.coders import is_identifier
 from pgfs.tables.coding import code_table
 from pgfs.tables.frames import as_frame
@@ -76,7 +75,7 @@ def suggest_cells(
         frame = frame.iloc[:, sorted({*map(columns.index, as_list(features))})]
     if (labels := label_frame(frame, y, columns)).shape[1] > 1:
         raise InputError(f"suggest_cells needs a single target, but y has {labels.shape[1]} columns.")
-    table = code_table(frame, labels.iloc[:, 0], cutter=lambda values, _: quantile_cuts(values, MOST_STATES))
+    table = code_table(frame, labels.iloc[:, 0], bins=MOST_STATES)
     empty, costs = frame.isna(), Costs.of(costs).among(columns, frame.columns)
     costs = table_costs(
         costs, columns, frame.columns[empty.any() | frame.columns.isin(costs.features)].tolist()

@@ -92,8 +92,10 @@ class OnlineSelector(ClassifierMixin, Selector):
 
     @property
     def indices_(self) -> Columns:
-        weights, serials = lengths(self.coef_.T), self._serials.settled
-        return topped_up((), best_first(weights, self._is_kept, self._k + len(serials)), self._k, serials)
+        weights, identifiers = lengths(self.coef_.T), self._serials.settled
+        return topped_up(
+            (), best_first(weights, self._is_kept, self._k + len(identifiers)), self._k, identifiers
+        )
 
     def decision_function(self, X: Any) -> Floats:
         weights = self.coef_
