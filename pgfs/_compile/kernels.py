@@ -1,77 +1,29 @@
 """The one way in which pgfs compiles a hot loop."""
 
 import gc
-import hashlib
-import inspect
-import re
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, singledispatch, wraps
-from pathlib import Path
+from contextlib import contextmanager
+from functools import singledispatch, wraps
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
-from pgfs._compile.linking import link_calls
+from pgfs._compile.cache import build_digest, enable_cache
+from pgfs._compile.linking import IS_INTERPRETED, LEAN_ENTRY, OPTIONS, USES_INTERNALS, link_calls
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
-# Kernels are serial, because a forked child dies in a parallel one under GNU OpenMP.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz"},
-    "no_cfunc_wrapper": True,
-}
-_LEAN = _OPTIONS | {"_nrt": False}
-
-
-@cache
-def _edition(module: str) -> str:
-    """A digest of a module's source and, if it has kernels, of every module that it imports from.
-
-    Numba notices an edit only to a kernel's own file, and would go on running the old callees and constants
-    of other files, even after an upgrade. Caches go by name, so each kernel's name carries this digest.
-    """
-    source = Path(inspect.getfile(sys.modules[module])).read_text(encoding="utf-8")
-    imported = re.findall(r"^from (pgfs\S*) import", source, re.MULTILINE)
-    editions = map(_edition, imported if __name__ in [module, *imported] else [])
-    return hashlib.sha256("".join([source, *editions]).encode()).hexdigest()[:8]
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Numba makes millions of objects, and looking through them for garbage takes an eighth of its time."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
-def _compile(function: Callable[..., Any], options: dict[str, Any], *sources: Any) -> Any:
-    """Compile on first use, and cache under the names and editions of some functions or classes."""
-    function.__qualname__ = "_".join(f"{each.__qualname__}_{_edition(each.__module__)}" for each in sources)
-    compiled = numba.njit(function, **options)
-    compiled.compile = _without_collecting()(compiled.compile)
-    with suppress(RuntimeError):  # nowhere to write a cache, as in a read-only container
-        compiled.enable_caching()
-    return compiled
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code between runs."""
-    return cast(Function, _compile(function, _OPTIONS, function))
+    return cast(Function, _compile(function, OPTIONS, function))
 
 
 def subroutine(function: Function) -> Function:
     """A lean function for kernels to call. From Python, it runs as plain Python."""
-    link_calls(function, _LEAN)
+    link_calls(function)
     return function
 
 
@@ -82,19 +34,8 @@ def generic(function: Callable[..., Any]) -> Any:
     version while compiling, so the choice costs nothing.
     """
     versions = singledispatch(function)
-    link_calls(versions, _LEAN)
+    link_calls(versions)
     return versions
-
-
-def _enter(arguments: tuple[Any, ...]) -> Any:
-    """The code of an entry from Python, in whose globals this name stands for the kernel."""
-    return _enter(*arguments)
-
-
-def _entry(function: Callable[..., Any], *classes: type) -> Any:
-    # A closure would be pickled into the cache's key, so each entry gets globals of its own.
-    enter = FunctionType(_enter.__code__, {"__name__": __name__, "_enter": function})
-    return _compile(enter, _LEAN, function, *classes)
 
 
 def lean_kernel(function: Function) -> Function:
@@ -107,7 +48,7 @@ def lean_kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         return entry(arguments)
 
-    link_calls(function, _LEAN, call)
+    link_calls(function, call)
     call.entry = entry = _entry(function)  # type: ignore[attr-defined]
     return cast(Function, call)
 
@@ -125,7 +66,7 @@ def specialised(function: Function) -> Function:
             version = versions[kind] = _fixed(_entry(function, kind))
         return version(*arguments)
 
-    link_calls(function, _LEAN, call)
+    link_calls(function, call)
     return cast(Function, call)
 
 
@@ -138,7 +79,7 @@ def with_fixed_types(lean: Function) -> Function:
 
 
 def _fixed(entry: Any) -> Callable[..., Any]:
-    compiled: list[Callable[..., Any]] = []
+    compiled: list[Callable[..., Any]] = [] if USES_INTERNALS else [entry]
 
     def call(*arguments: Any) -> Any:
         if not compiled:
@@ -146,3 +87,70 @@ def _fixed(entry: Any) -> Callable[..., Any]:
         return compiled[0](arguments)
 
     return call
+
+
+def _enter(arguments: tuple[Any, ...]) -> Any:
+    """The code of an entry from Python, in whose globals this name stands for the kernel."""
+    return _enter(*arguments)
+
+
+def _entry(function: Callable[..., Any], *classes: type) -> Any:
+    # A closure would be pickled into the cache's key, so each entry gets globals of its own.
+    enter = FunctionType(_enter.__code__, {"__name__": __name__, "_enter": function})
+    return _compile(enter, LEAN_ENTRY, function, *classes)
+
+
+def _compile(function: Callable[..., Any], options: dict[str, Any], *sources: Any) -> Any:
+    """Compile on first use, and cache under the names and digests of some functions or classes."""
+    if IS_INTERPRETED:
+        return _interpret(function)
+    function.__qualname__ = "_".join(
+        f"{each.__qualname__}_{build_digest(each.__module__)}" for each in sources
+    )
+    compiled = numba.njit(function, **options)
+    compiled.compile = _without_collecting()(compiled.compile)
+    enable_cache(compiled, is_lean=options.get("_nrt") is False)
+    return compiled
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Numba makes millions of objects, and looking through them for garbage takes an eighth of its time."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _interpret(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Under NUMBA_DISABLE_JIT=1: as in compiled code, arithmetic never warns and fields are attributes."""
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*map(_with_records, arguments), **keywords)
+
+    return call
+
+
+def _with_records(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.void) and value.dtype.names:
+        return value.view((np.record, value.dtype))
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_with_records, value))
+    return value
+
+
+@subroutine
+def fill(values: np.ndarray, value: float) -> None:
+    for index in range(len(values)):  # assigning to a slice takes far longer to compile
+        values[index] = value
+
+
+@subroutine
+def copy(source: np.ndarray, destination: np.ndarray) -> None:
+    for index in range(len(source)):
+        destination[index] = source[index]

@@ -12,7 +12,8 @@ PACKAGE = Path(__file__).parents[2] / "pgfs"
 WITH_KERNELS = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
     for path in PACKAGE.rglob("*.py")
-    if path.name == "kernels.py" or "from pgfs._compile.kernels import" in path.read_text(encoding="utf-8")
+    if path.parent.name == "_compile"
+    or "from pgfs._compile.kernels import" in path.read_text(encoding="utf-8")
 ]
 
 

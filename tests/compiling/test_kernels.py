@@ -1,9 +1,9 @@
 """The ways to compile a loop, which rest on Numba's extension interface."""
 
 import gc
-import os
-import subprocess
+import signal
 import sys
+import threading
 from typing import NamedTuple
 
 import numba
@@ -11,21 +11,11 @@ import numpy as np
 import pytest
 
 from pgfs._compile.kernels import generic, kernel, lean_kernel, specialised, subroutine, with_fixed_types
-from pgfs._compile.linking import by_reference, span
+from pgfs._compile.linking import USES_INTERNALS, by_reference, check_interrupt, span
 
-PROGRAM = """
-from pgfs._compile.kernels import lean_kernel, subroutine
-
-@subroutine
-def times(number):
-    return {factor} * number
-
-@lean_kernel
-def plus_one(number):
-    return times(number) + 1
-
-print(plus_one(5), sum(plus_one.entry.stats.cache_hits.values()))
-"""
+needs_internals = pytest.mark.skipif(
+    not USES_INTERNALS, reason="plain Numba has slices for spans, and no interrupts"
+)
 
 
 @by_reference
@@ -78,15 +68,6 @@ def test_a_subroutine_raises_through_its_callers():
         scale_if_on(Outer(True, Inner(np.ones(4), np.float32(2))), 9)
 
 
-def test_a_new_process_finds_the_cache_until_the_source_changes(tmp_path):
-    def run(factor):
-        (tmp_path / "program.py").write_text(PROGRAM.format(factor=factor))
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
-        return subprocess.check_output([sys.executable, tmp_path / "program.py"], env=environment).split()
-
-    assert [run(2), run(2), run(3)] == [[b"11", b"0"], [b"11", b"1"], [b"16", b"0"]]
-
-
 @subroutine
 def doubled(number):
     return 2 * number
@@ -109,6 +90,7 @@ def test_fixed_types_give_what_dispatch_gives():
         assert inner.values.sum() == 2 * size - 1
 
 
+@needs_internals
 def test_a_span_is_a_slice_and_is_checked_where_indices_are():
     checked = numba.njit(lambda values, start, stop: span(values, start, stop).sum(), boundscheck=True)
     values = np.arange(5.0)
@@ -138,6 +120,7 @@ def test_a_kernel_that_allocates_owns_the_views_that_it_is_given():
     assert sys.getrefcount(values) == references
 
 
+@needs_internals
 def test_a_vector_with_gaps_has_no_span():
     with pytest.raises(numba.TypingError):
         numba.njit(lambda values: span(values, 0, 1)[0])(np.arange(4.0)[::2])
@@ -172,3 +155,33 @@ def size_inside(bundle):
 def test_a_generic_subroutine_follows_the_class_of_its_first_argument():
     inner = Inner(np.ones(4), np.float32(2))
     assert [size_inside(Outer(True, inner)), size_inside(inner), size(inner)] == [4, -1, 4]
+
+
+@lean_kernel
+def swap_corners(table, flags, last):
+    table[0, last], table[last, np.uint8(1)] = table[last, 1], table[0, last]
+    flags[last] = table[0, 0]
+    return flags[last]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_elements_are_indexed_as_in_numpy(order):
+    table, flags = np.array([[7, 1, 2], [3, 4, 5]], np.int16, order=order), np.zeros(3, bool)
+    assert swap_corners(table, flags, -1) is True
+    assert (table.tolist(), flags.view(np.uint8).tolist()) == ([[7, 1, 4], [3, 2, 5]], [0, 0, 1])
+
+
+@lean_kernel
+def count_to(counts, limit):
+    while counts[0] < limit:
+        counts[0] += 1
+        check_interrupt()
+
+
+@needs_internals
+def test_a_loop_that_checks_is_stopped_by_ctrl_c():
+    count_to(counts := np.zeros(1, np.int64), 3)
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        count_to(counts, 10**9)
+    assert 3 < counts[0] < 10**9
