@@ -12,8 +12,7 @@ from pgfs.cli.ranges import far_numbers, usual_ranges, warn_of_far_numbers
 from pgfs.costs.costs import Costs
 from pgfs.errors import InputError
 from pgfs.io.tables.files import read_numbered
-from pgfs.io.tables.limits import check_cells
-from pgfs.io.tables.options import Options
+from pgfs.io.tables.options import Options, check_cells
 from pgfs.tables.identifiers import warn_of_identifiers
 from pgfs.tables.schema import find_identifiers
 

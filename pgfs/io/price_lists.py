@@ -8,8 +8,9 @@ from pgfs._utils.names import spelling
 from pgfs.costs.costs import Costs
 from pgfs.errors import InputError
 from pgfs.io.files import FilePath, naming
-from pgfs.io.tables.files import read_table
-from pgfs.io.tables.numbers import is_number
+from pgfs.io.tables.cells import is_number
+from pgfs.io.tables.files import read_numbered
+from pgfs.io.tables.options import Options
 from pgfs.tables.frames import as_frame
 
 
@@ -24,10 +25,10 @@ def read_costs(path: FilePath, **options: Any) -> Costs:
     ...     read_costs(f"{folder}/prices.csv")
     Costs(prices={'swab': 12.5})
     """
-    options = {"header": True} | options
-    frame = read_table(path, **options)
+    options = {"header": True, "has_codes": False} | options
+    frame = read_numbered(path, Options(**options))
     if any(_heading(name) == "feature" and cells.dtype.kind in "if" for name, cells in frame.items()):
-        frame = read_table(path, text="feature", **options)  # names such as 1.10 stay as written
+        frame = read_numbered(path, Options(text="feature", **options))  # names such as 1.10 stay as written
     with naming(path):
         frame = _with_usual_headings(as_frame(frame.rename(columns=_heading)))
         for column in {"cost", "cost_in_group"} & set(frame.columns):

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from time import process_time
 
+import numpy as np
 import pandas as pd
 from printing import heading, row
 from pyarrow import csv
@@ -39,12 +40,29 @@ def milliseconds(read, path):
     return f"{1000 * min(timeit.repeat(partial(read, path), timer=process_time, number=1, repeat=3)):,.1f}"
 
 
+def orders(n_rows=300_000):
+    """A long table unlike the public ones: distinct IDs, dates, text with spaces, prices and gaps."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "id": [f"order-{number}" for number in rng.permutation(n_rows)],
+            "day": rng.choice(pd.date_range("2020-01-01", periods=1000).astype(str), n_rows),
+            "town": rng.choice(["New York", "Zürich", "Nantes"], n_rows),
+            "items": rng.poisson(3, n_rows),
+            "price": rng.lognormal(3, 1, n_rows).round(2),
+            "score": np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(size=n_rows)),
+        }
+    )
+
+
 def text_files(data):
     """A title, a frame, and how to write it."""
     frames = {Path(name).name: pd.read_csv(data / f"{name}.csv.gz") for name in TABLES}
     for title, frame in frames.items():
         yield title, frame, {}
     yield "adult, ten times the rows", pd.concat([frames["adult"]] * 10), {}
+    yield "magic, ten times the rows", pd.concat([frames["magic"]] * 10), {}
+    yield "orders, generated", orders(), {}
     copies = [frames["leukemia"].add_suffix(f"_{copy}") for copy in range(10)]
     yield "leukemia, ten times the columns", pd.concat(copies, axis=1), {}
     yield "adult, quoted", frames["adult"], {"quoting": 2}
@@ -71,17 +89,22 @@ def time_text(data, folder):
 
         ours, theirs = pgfs.read_table(path), with_pandas(path)
         assert ours.dtypes.equals(theirs.dtypes)
-        pd.testing.assert_frame_equal(ours.iloc[:, -600:], theirs.iloc[:, -600:])  # it is slow on more
+        pd.testing.assert_frame_equal(
+            ours.iloc[-5000:, -300:], theirs.iloc[-5000:, -300:]
+        )  # it is slow on more
         times = [milliseconds(read, path) for read in (pgfs.read_table, with_pandas, with_arrow)]
         row(title, *(f"{count:,}" for count in frame.shape), *times)
 
 
 def time_others(data, folder):
-    pd.read_csv(data / "fairness/adult.csv.gz").to_parquet(folder / "adult.parquet")
+    for name in ("fairness/adult", "tables/magic"):
+        frame = pd.concat([pd.read_csv(data / f"{name}.csv.gz")] * 10, ignore_index=True)
+        frame.to_parquet(folder / f"{Path(name).name}_x10.parquet")
+    orders().to_parquet(folder / "orders.parquet")
     heading("File", "`read_table`", "Peer", "Its time")
     for path, name, peer in [
-        (folder / "adult.parquet", "pandas", pd.read_parquet),
-        (data / "raw/Raisin_Dataset.xlsx", "pandas with openpyxl", pd.read_excel),
+        *((path, "pandas", pd.read_parquet) for path in sorted(folder.glob("*.parquet"))),
+        (data / "raw/Raisin_Dataset.xlsx", "pandas with calamine", partial(pd.read_excel, engine="calamine")),
         (data / "raw/vote.arff", "SciPy", lambda path: pd.DataFrame(arff.loadarff(path)[0])),
         (data / "wide/dexter.svmlight.gz", "scikit-learn, which builds no frame", load_svmlight_file),
     ]:

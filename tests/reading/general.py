@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pandas as pd
 
 import pgfs
-from pgfs.io.tables import delimited, numbers, splitting
+from pgfs.io.tables import cells, delimited
 
 
 def outcome(path, options, *changes):
@@ -23,10 +23,13 @@ def outcome(path, options, *changes):
 def check_quick_ways(path, **options):
     """Whether the file is a table. Each way must give the same frame, or the same error."""
     general = outcome(
-        path, options, (delimited, "split_regular", lambda *_: None), (numbers, "read_plain", lambda *_: None)
+        path,
+        options,
+        (delimited, "_split_regular", lambda *_: None),
+        (cells.ColumnReader, "_read_plain", lambda *_: None),
     )
     for few_rows in (0, 1000):
-        quick = outcome(path, options, (splitting, "_FEW_ROWS", few_rows))
+        quick = outcome(path, options, (delimited, "_FEW_ROWS", few_rows))
         if isinstance(general, str) or isinstance(quick, str):
             assert str(quick) == str(general)
         else:

@@ -1,11 +1,17 @@
+import gc
 import gzip
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import pgfs
+from pgfs.io.tables import files
+from pgfs.io.tables.options import Options
 
 ARFF = """% A comment
 @RELATION ward
@@ -61,7 +67,7 @@ def test_parquet_keeps_types_and_a_named_index(tmp_path):
     frame.to_parquet(tmp_path / "ward.bin")
     read = pgfs.read_table(tmp_path / "ward.bin")
     assert read.iloc[0].to_dict() == {"dose": 0.5, "pain": "NA", "id": "007"}
-    assert read.iloc[1].isna().tolist() == [True, True, False]
+    assert read.iloc[1].isna().tolist() == [False, True, True]
 
 
 def test_excel_finds_the_table_behind_a_cover_and_a_title(tmp_path):
@@ -136,3 +142,114 @@ def test_a_price_list_with_a_title_and_a_feature_not_for_sale(write):
 def test_a_long_id_in_parquet_keeps_its_digits_beside_a_gap(tmp_path):
     pd.DataFrame({"id": pd.array([2**60 + 1, None], "Int64")}).to_parquet(tmp_path / "t.parquet")
     assert pgfs.read_table(tmp_path / "t.parquet")["id"][0] == str(2**60 + 1)
+
+
+def test_prices_with_uneven_zeros_are_numbers(write):
+    assert pgfs.read_costs(write("test;price\na;1,5\nb;1,50\n")).prices == {"a": 1.5, "b": 1.5}
+
+
+def test_arff_as_weka_accepts_it(write):
+    text = r"""@relation 'my soil' % a comment
+    @ATTRIBUTE 'soil type' { 'clay, wet', sand , "it's" , '?' }
+    @attribute note STRING
+    @attribute bag relational
+      @attribute inner numeric
+    @end bag
+    @attribute "n" Integer
+    @DATA
+    'clay, wet', 'a \'b\' 5%', "1\n2", 1 % why
+    sand	plain  '3' 2, {2.5}
+    {0 '?', 3 4}, {3}
+    "it's",?,?,?
+    """
+    with pytest.warns(pgfs.InputWarning, match="weights"):
+        frame = pgfs.read_table(write(text, "soil.arff"))
+    assert frame.astype(object).where(frame.notna(), None).to_dict("list") == {
+        "soil type": ["clay, wet", "sand", "?", "it's"],
+        "note": ["a 'b' 5%", "plain", None, None],
+        "bag": ["1\n2", "3", None, None],
+        "n": [1, 2, 4, None],
+    }
+    assert frame.attrs["sample_weight"] == (1, 2.5, 3, 1)
+
+
+@pytest.mark.parametrize("index", [[1, 2, 3], pd.RangeIndex(10, 16, 2), ["a", "b", "c"]])
+def test_a_parquet_index_comes_first_and_structs_become_columns(tmp_path, monkeypatch, index):
+    labs = [{"tsh": 1.5, "site": {"ward": ward}} for ward in ("Café", "Cafe\u0301", " ?")]
+    frame = pd.DataFrame({"tags": [[1], [], [2, 3]], "lab": labs, "y": [0, 1, 0]}, pd.Index(index, name="id"))
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    read = pgfs.read_table(path)
+    assert (read.columns[0], read.columns[-1]) == ("id", "y")
+    assert (read["id"].tolist(), [*map(list, read["tags"])]) == ([*index], [[1], [], [2, 3]])
+    assert (read["lab.tsh"][0], read["lab.site.ward"].dropna().tolist()) == (1.5, ["Café", "Café"])
+    monkeypatch.setattr(files, "_CELLS_AT_ONCE", 1)
+    assert pd.concat(files.stream_numbered(path, Options()))["id"].tolist() == [*index]
+
+
+def test_an_unnamed_parquet_index_is_kept_unless_it_numbers_the_rows(tmp_path):
+    for index, names in ([5, 9, 2], ["y"]), (["ann", "bo", "cy"], ["x0", "y"]):
+        pd.DataFrame({"y": [0, 1, 0]}, index).to_parquet(tmp_path / "t.parquet")
+        assert list(pgfs.read_table(tmp_path / "t.parquet")) == names
+
+
+def test_parquet_types_of_databases_and_pandas(tmp_path):
+    grades = pd.Categorical(["low", "high"], ["low", "mid", "high"], ordered=True)
+    columns = {"price": [Decimal("1.50"), None], "n": [Decimal(3), Decimal(4)], "grade": pa.array(grades)}
+    pq.write_table(pa.table(columns | {"raw": [b"a", b"b"]}), tmp_path / "t.parquet", row_group_size=1)
+    expected = pd.DataFrame({"price": [1.5, np.nan], "n": [3, 4], "grade": grades, "raw": [b"a", b"b"]})
+    pd.testing.assert_frame_equal(pgfs.read_table(tmp_path / "t.parquet"), expected)
+
+
+def workbook(path, rows, merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged.split():
+        book.active.merge_cells(cells)
+    book.save(path)
+    return path
+
+
+def test_merged_cells_fill_what_they_cover_but_a_title_stays_a_title(tmp_path):
+    rows = [["Ward 4"], ["site", "am", "pm"], ["A", 1.5, 2], [None, "#SPILL!", 3], ["B", 4]]
+    frame = pgfs.read_table(workbook(tmp_path / "t.xlsx", rows, "A1:C1 A3:A4 B5:C5"))
+    assert frame.fillna(0).to_dict("list") == {"site": ["A", "A", "B"], "am": [1.5, 0, 4], "pm": [2, 3, 4]}
+
+
+@pytest.mark.parametrize(
+    ("lower", "names"),
+    [("a b c d", "a,b,c,d"), ("low high low high", "TSH low,TSH high,T3 low,T3 high")],
+)
+def test_a_header_under_merged_groups(tmp_path, lower, names):
+    rows = [["id", "TSH", None, "T3"], [None, *lower.split()], [7, 1, 2, 3, 4]]
+    frame = pgfs.read_table(workbook(tmp_path / "t.xlsx", rows, "A1:A2 B1:C1 D1:E1"))
+    assert (list(frame), frame.to_numpy().tolist()) == (["id", *names.split(",")], [[7, 1, 2, 3, 4]])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_every_file_is_closed(write, pack):
+    gc.collect()
+    pgfs.read_table(write(pack(ARFF.encode()), "t.arff"))
+    next(files.stream_numbered(write(pack(b"a,b\n1,2\n")), Options()))
+    with pytest.raises(pgfs.FormatError):
+        pgfs.read_table(write(pack(b"a,b\n1,2\n3\n")))
+    gc.collect()
+
+
+def test_typed_thousands_beside_typed_decimal_commas_are_ambiguous(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [["n", "dose"], ["1.700", "2,5"], [3, 1.234]], "")
+    with pytest.raises(pgfs.FormatError, match=r"'1\.700'.*Set decimal"):
+        pgfs.read_table(path)
+    assert pgfs.read_table(path, decimal=",").to_numpy().tolist() == [[1700, 2.5], [3, 1.234]]
+
+
+def test_damage_anywhere_in_a_parquet_footer_is_our_error(write):
+    content = pd.DataFrame({"dose": [0.5, None], "pain": ["a", "b"]}).to_parquet()
+    refused = 0
+    for at in range(100, 420):
+        try:
+            pgfs.read_table(write(content[:at] + b"\0" + content[at + 1 :], "t.parquet"))
+        except pgfs.InputError:
+            refused += 1
+    assert refused > 50

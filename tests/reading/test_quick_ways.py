@@ -12,6 +12,7 @@ from pgfs.io.tables.options import Options
 from tests.reading.general import check_quick_ways
 
 NUMBERS = "0 7 -3 +5 007 0.5 1.234 1234.567 -0.125 1. .5 1e3 1E-2 1.234e5 0X1F 1,5 1,234 1-2 - . ? NA NAN INF"
+NUMBERS += " 1.5 1.50 1,50 1e-05 1.e+1 12E3 1.234,5 #1 #N/A 00.5 -0"
 CELLS = st.sampled_from([*NUMBERS.split(), "", "9" * 16, "9" * 19, " 4", "w", "\xa0w"]) | st.text(
     'a1 "\n', max_size=4
 )

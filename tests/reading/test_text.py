@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgfs
-from pgfs.io.tables import files, limits, streams
+from pgfs.io.tables import delimited, files
 from pgfs.io.tables.options import Options
 
 ROWS = ["name,dose,visits,pain", "José,0.5,3,None", "Zoë,,12,mild", "Li,-1250.25,7,NA"]
@@ -43,6 +44,18 @@ FORMS = {
     "title": "Ward 4, spring\n\n" + CLEAN,
     "title with commas": "Ward 4, spring, draft\n" + CLEAN,
     "padded titles": "Ward 4,,,\nExported:,today,,\n" + CLEAN,
+    "comment above": "# exported in May, by the lab, ward 4, draft\n" + CLEAN,
+    "many comments above": "## a note\n" * 300 + CLEAN,
+    "comments among the rows": CLEAN.replace("\nZoë", '\n# the "second, "batch\nZoë') + "#end\n",
+    "comment with other separators": "# a; b; c\n" + CLEAN.replace(",", "\t"),
+    "header as a comment": "# made by hand\n# " + CLEAN,
+    "spaced header as a comment": "# " + CLEAN.replace(",,", ",?,").replace(",", " "),
+    "groups above the header": "Who,,Findings,\n" + CLEAN,
+    "full-width digits": CLEAN.replace("0.5", "\uff10\uff0e\uff15"),
+    "ruled header": CLEAN.replace("pain\n", "pain\n----,----,------,----\n"),
+    "accents apart": unicodedata.normalize("NFD", CLEAN),
+    "newer excel error": CLEAN.replace(",,", ",#SPILL!,"),
+    "database null": CLEAN.replace(",,", ",\\N,"),
     "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "units": CLEAN.replace("pain\n", "pain\n,mg,,\n"),
@@ -111,7 +124,7 @@ def test_header_or_none(write, text, columns, rows):
             {"header": True},
             ["ann", 5, 6],
         ),
-        ("a,b,c\nd,e,f,g\nh,i,j,k\n", r"Line 2 has 4 cells, but line 1 has 3", {"header": 2}, [*"hijk"]),
+        ("a,b,c\nd,e,f,g\nd,i,j,k\n", r"Line 2 has 4 cells, but line 1 has 3", {"header": 2}, [*"dijk"]),
         ('a,b\n1.234,"1,2"\n', r"Line 2: in '1.234'.*Set decimal", {"decimal": "."}, [1.234, "1,2"]),
     ],
 )
@@ -146,6 +159,79 @@ def test_digits_that_are_names_stay_text(write):
     assert pgfs.read_table(path, text=["ID"]).iloc[0].tolist() == ["01234", "12345678901234567890", "7", 0.45]
 
 
+@pytest.mark.parametrize("n_rows", [3, 1200])
+@pytest.mark.parametrize(
+    ("separator", "decimal"), [(" ", "."), (" ", ","), ("\t", "."), (",", "."), (";", ",")]
+)
+@pytest.mark.parametrize("corner", [[], ['""']], ids=["write.table", "write.csv"])
+def test_what_r_writes(write, n_rows, separator, decimal, corner):
+    arms = ['"a, NA b"', "NA", '"NA"']
+    rows = [[f'"{row + 1}"', f"{row}{decimal}5", arms[row % 3]] for row in range(n_rows)]
+    frame = pgfs.read_table(write("\n".join(map(separator.join, [[*corner, '"dose"', '"arm"'], *rows]))))
+    assert list(frame) == ["x0", "dose", "arm"]
+    assert frame["dose"].tolist() == [row + 0.5 for row in range(n_rows)]
+    assert frame["arm"].fillna("gap").tolist() == ["a, NA b", "gap", "NA"] * (n_rows // 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("mpg cyl\nFiat 21.5 6\nVolvo 22 4\n", {"x0": ["Fiat", "Volvo"], "mpg": [21.5, 22], "cyl": [6, 4]}),
+        ('"x"\n"1" 0.5\n"2" 0.7\n', {"x0": [1, 2], "x": [0.5, 0.7]}),
+        ('"a" "b"\n"1" "x" "say \\"hi\\""\n', {"x0": [1], "a": ["x"], "b": ['say "hi"']}),
+        ("name\n" + "Ann Lee\nBo Ray\n" * 30, {"name": ["Ann Lee", "Bo Ray"] * 30}),
+        ('"x"\n"a"\nNA\n"b"\n', {"x": ["a", "gap", "b"]}),
+        ("#,age\n1,30\n2,40\n", {"#": [1, 2], "age": [30, 40]}),
+        ("# of visits,age\n1,30\n2,40\n", {"# of visits": [1, 2], "age": [30, 40]}),
+        ("##v=4\n#CHROM\tPOS\nchr1\t5\nchr2\t7\n", {"#CHROM": ["chr1", "chr2"], "POS": [5, 7]}),
+        (
+            "colour,n\n#ff0000,1\nred,2\n#00ff00,3\n",
+            {"colour": ["#ff0000", "red", "#00ff00"], "n": [1, 2, 3]},
+        ),
+        ("order,n\n#1,5\n#2,6\n", {"order": ["#1", "#2"], "n": [5, 6]}),
+        ("# by hand, in May\ncolour,size\nred,big\n", {"colour": ["red"], "size": ["big"]}),
+        ("# no header\n1,2\n3,4\n", {"x0": [1, 3], "x1": [2, 4]}),
+    ],
+)
+def test_row_names_and_hashes(write, text, expected):
+    assert pgfs.read_table(write(text)).fillna("gap").to_dict("list") == expected
+
+
+def test_a_row_that_is_commented_out_is_named(write):
+    with pytest.warns(pgfs.InputWarning, match="Line 3 was taken for a comment"):
+        assert pgfs.read_table(write("a,b\n1,2\n#3,4\n5,6\n"))["a"].tolist() == [1, 5]
+
+
+@pytest.mark.parametrize(
+    "codes", [["250.1", "250.10", "401.9"], ["2,1", "2,10", "1,3"], ["1.10", "1.9", "1.1"]]
+)
+def test_codes_that_would_be_one_number_stay_apart(write, codes):
+    path = write("code;n\n" + "".join(f"{code};1\n" for code in codes))
+    with pytest.warns(pgfs.InputWarning, match="'code' has both .* set decimal"):
+        assert pgfs.read_table(path)["code"].tolist() == codes
+    assert pgfs.read_table(path, decimal="," if "," in codes[0] else ".")["code"].nunique() == 2
+
+
+@pytest.mark.parametrize("cells", ["2 2.0 2.5", "0.5 1.5 1.50", "-1 1.5 1.50", "1.125 1.5 1.50", "1.20 1.5"])
+def test_measurements_with_uneven_zeros_are_numbers(write, cells):
+    frame = pgfs.read_table(write("dose\n" + "\n".join(cells.split())))
+    assert frame["dose"].tolist() == [*map(float, cells.split())]
+
+
+def test_an_id_with_an_e_is_no_exponent(write):
+    assert pgfs.read_table(write("id,p\n2310009E13,1e5\n23E4,1e-05\n")).iloc[0].tolist() == [
+        "2310009E13",
+        1e5,
+    ]
+
+
+@pytest.mark.parametrize("n_columns", [3, 300])
+def test_the_frame_can_be_changed(write, n_columns):
+    frame = pgfs.read_table(write(("1.5,$2,a," * n_columns + "\n") * 3), header=False)
+    frame.iloc[0, :3] = [7.5, 8, "b"]
+    assert frame.iloc[:2, :3].to_numpy().tolist() == [[7.5, 8, "b"], [1.5, 2, "a"]]
+
+
 def test_more_missing_words(write):
     assert pgfs.read_table(write("a,b\n-999,1\n2,3\n"), missing=["-999"])["a"].isna().tolist() == [
         True,
@@ -171,14 +257,14 @@ def test_the_model_says_which_words_are_states(write):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_far_down_the_file(write, monkeypatch, encoding):
-    monkeypatch.setattr(streams, "_BLOCK", 64)
+    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 64)
     for padding in range(64):  # so that a block ends inside the character once
         text = "name,n\n" + "a" * (padding + 1) + ",1\n" + "plain,2\n" * 20 + "Müller,3\n"
         assert pgfs.read_table(write(text.encode(encoding)))["name"].iloc[-1] == "Müller"
 
 
 def test_a_gzip_bomb_is_refused(write, monkeypatch):
-    monkeypatch.setattr(limits, "FREELY_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("pgfs.io.tables.options.FREELY_UNPACKED_BYTES", 1000)
     with pytest.raises(pgfs.TooLargeError, match="unpacks"):
         pgfs.read_table(write(gzip.compress(b"\n" * 10**7)))
 

@@ -1,5 +1,5 @@
 """Files of tables become frames.
 
-Text and Excel files take one road: `layout` finds the header among the first rows, the rest are cut into
-`blocks` of text, and `cells` gives each column its type. Parquet, ARFF and svmlight declare their own types.
+Arrow parses text and Parquet, and calamine workbooks. For text and workbooks, `layout` finds the table among
+the rows, and `cells` gives each column its type. The other `formats` declare their own types.
 """

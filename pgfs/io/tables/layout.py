@@ -1,27 +1,30 @@
-"""Finding the table among rows of text: past titles and blank rows, with a header or without."""
+"""Finding the table among rows of text: past titles and comments, with a header or without."""
 
 import re
 import sys
+import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, islice, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from pgfs._utils.names import listing
-from pgfs.errors import FormatError
-from pgfs.io.tables.blocks import TEXT, Block, Row
-from pgfs.io.tables.limits import check_columns
-from pgfs.io.tables.numbers import is_number, is_word
+from pgfs.errors import FormatError, Hint, InputWarning
+from pgfs.io.tables.cells import GAPS, TEXT, Block, is_number, is_word
+from pgfs.io.tables.options import check_columns
 
-Item = TypeVar("Item")
+Row = tuple[int, list[str]]
+"""A line's number, from 1, and its cells without their outer spaces."""
 
+MOST_OPENING_LINES = 100_000
 _MOST_TITLE_ROWS = 20
 _TOTALS = ("Total", "Totals", "TOTAL", "Grand Total", "Grand total")
-_MEASUREMENT = re.compile(r"[<>≤≥~]|[0-9.,]+ *[-+a-zA-Z]")
-"""The start of a value such as <5 or 12 kg, which is no unit."""
+_MEASUREMENT = re.compile(r"[<>≤≥~]|[0-9.,]+ *[-+a-zA-Z]")  # <5 and 12 kg are no units
+_COMMENT_MARK = re.compile(r"#+(\s+|$)(?!of\b)")  # unlike "#id" and "# of visits"
 
 
 class Layout(NamedTuple):
@@ -34,51 +37,83 @@ class Layout(NamedTuple):
     """The line from which on there are only rows."""
     length: int
     """How many cells a line is expected to have, with any empty ones beyond the last column."""
+    sample: list[Row]
+    """A few rows that do not start with #. Without any, # starts data and not a comment."""
 
     def block(self, rows: Iterable[Row]) -> Block:
-        """A row that is short, or has something beyond the last column, is an error."""
+        """A row that is short, or has something beyond the last column, is a comment or an error."""
         width, lines, kept = len(self.names), [], []
         for line, cells in rows:
-            if len(cells) != width and (len(cells) < width or any(cells[width:])):
+            is_ragged = len(cells) < width or any(cells[width:])
+            if (
+                self.sample
+                and _has_hash(cells)
+                and (is_ragged or heads_numbers([(line, cells), *self.sample]))
+            ):
+                if not is_ragged:
+                    _note_left_out((line, cells), "a comment")
+            elif is_ragged:
                 raise FormatError(
                     f"Line {line} has {len(cells)} cell{'s' * (len(cells) > 1)}, but line {self.first_line} "
-                    f"has {width}. Mend the line, or set separator or header if the table was misread."
+                    f"has {width}.",
+                    Hint("Mend the line, or set {separator} or {header} if the table was misread."),
                 )
-            lines.append(line)
-            kept += cells[:width]
-        return Block.of(np.array(lines, np.int64), pa.array(kept, TEXT), width)
+            else:
+                lines.append(line)
+                kept += cells[:width]
+        return Block(np.array(lines, np.int64), columns_of(pa.array(kept, TEXT), width))
 
 
-def find_layout(rows: Iterable[Row], header: bool | int | None) -> Layout:
-    """What the first of the rows show."""
-    line_given = header is not None and not isinstance(header, bool)
-    head = opening((row for row in rows if row[0] >= (header or 0)), lambda row: len(row[1]))
-    if not head:
-        raise FormatError(f"There is no table from line {header} on." if line_given else "It is empty.")
-    if header is not False and not line_given:
-        head = head[_count_titles(head) :]
-    has_header = _starts_with_header(head) if header is None else bool(header)
-    first_line, first = head[0]
-    width = min(len(first), max(_extent(cells) for _, cells in head)) if has_header else len(first)
-    names = _names(first_line, first[:width] if has_header else [""] * width)
-
-    start = first_line
-    if has_header:
-        has_units = _starts_with_units(head[1:]) and _extent(head[1][1]) <= width
-        if has_units:
-            _note_left_out(head[1], "units")
-        start = head[1 + has_units][0] if len(head) > 1 + has_units else sys.maxsize
-    return Layout(names, first_line, start, max(width, len(head[-1][1])))
+def columns_of(cells: Any, width: int) -> list[Any]:
+    """The columns of some rows that lie end to end."""
+    height = len(cells) // width
+    cells = cells.take((np.arange(width)[:, None] + np.arange(0, len(cells), width)).ravel())
+    return [cells.slice(at * height, height) for at in range(width)]
 
 
-def opening(rows: Iterable[Item], n_cells: Callable[[Item], int]) -> list[Item]:
-    """Enough rows or lines to settle the layout: a hundred, or as few as ten long ones."""
-    head, weight = [], 0
-    for row in rows:
-        head.append(row)
-        if (weight := weight + min(1 + n_cells(row) // 50, 10)) >= 100:
+def find_layout(rows: Iterable[Row], header: bool | int | None, separator: str | None = None) -> Layout:
+    """What the first of the rows show: a hundred, or as few as ten long ones."""
+    opening, weight, is_line_given = [], 0, not isinstance(header, bool | None)
+    for row in islice((row for row in rows if row[0] >= (header or 0)), MOST_OPENING_LINES):
+        opening.append(row)
+        if not _has_hash(row[1]) and (weight := weight + min(1 + len(row[1]) // 50, 10)) >= 100:
             break
-    return head
+    if not opening:
+        raise FormatError(f"There is no table from line {header} on." if is_line_given else "It is empty.")
+    head = [opening[0], *_uncommented(opening[1:])] if is_line_given else _past_comments(opening, header)
+    if header is not False and not is_line_given:
+        head = head[_count_titles(head) :]
+    (first_line, first), body = head[0], head[1:]
+    if header is not False and not is_line_given and _names_groups(first, body, separator):
+        first_line, first, header = body[0][0], _under_groups(first, body[0][1]), True
+        body = body[1:]
+    elif header is not False and _has_row_names(first, body, separator):
+        header, first = True, ["", *first]
+    elif header is None and (header := _is_header(head)) is None:
+        hint = Hint("Set {header} to true or false.")
+        raise FormatError(f"Line {first_line} could be a header or a row of data.", hint)
+    width, start = len(first), first_line
+    if header:
+        width, last = min(width, max(map(_extent, [first, *(cells for _, cells in body)]))), first_line
+        if body and all(re.fullmatch("[-=:+]{2,}", cell) for cell in body[0][1] if cell):  # a ruled line
+            last = body.pop(0)[0]
+        elif _starts_with_units(body) and _extent(body[0][1]) <= width:
+            _note_left_out(body[0], "units")
+            last = body.pop(0)[0]
+        start = next((line for line, _ in opening if line > last), sys.maxsize)
+    names = column_names(first[:width] if header else [""] * width, f"Line {first_line}")
+    return Layout(names, first_line, start, max(width, len(head[-1][1])), body[:10])
+
+
+def column_names(cells: list[str], place: str) -> list[str]:
+    """Distinct names, with x0, x1 and so on for those that are empty."""
+    check_columns(len(cells))
+    names = [unicodedata.normalize("NFC", cell) or f"x{position}" for position, cell in enumerate(cells)]
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        hint = Hint("Rename them, or set {header} if it is not the header.")
+        raise FormatError(f"{place} calls {count} columns {name!r}.", hint)
+    return names
 
 
 def without_total(blocks: Iterable[Block], layout: Layout) -> Iterator[Block]:
@@ -92,13 +127,77 @@ def without_total(blocks: Iterable[Block], layout: Layout) -> Iterator[Block]:
         _, *rest = cells = [column[-1].as_py() for column in last.columns]
         if "" in rest and not any(map(is_word, rest)):
             _note_left_out((last.lines[-1], cells), "a total")
-            last = last.only(last.lines < last.lines[-1])
+            last = Block(last.lines[:-1], [column[:-1] for column in last.columns])
     yield last
+
+
+def heads_numbers(head: list[Row]) -> bool:
+    """Whether the first row has a word above a column of numbers."""
+    return any(is_word(cell) and _are_numbers(below) for cell, below in _columns(head))
+
+
+def _has_hash(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and cells[0] not in GAPS
+
+
+def _uncommented(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if not _has_hash(row[1])]
+
+
+def _past_comments(opening: list[Row], header: int | None) -> list[Row]:
+    """The rows without comments. Above the others, one that starts with # may yet be data or the header."""
+    plain = _uncommented(opening)
+    if not plain or plain[0] is opening[0] or heads_numbers(plain):
+        return plain or opening
+    width, above = len(plain[-1][1]), opening[: opening.index(plain[0])]
+    line, (first, *rest) = above[-1]
+    # NumPy writes a header as "# a b", and VCF as "#CHROM POS".
+    names = [_COMMENT_MARK.sub("", first, count=1), *rest]
+    names = [first, *rest] if len(names) == width and not names[0] else names[not names[0] :]
+    is_headed = _is_header(plain) if header is None else False
+    if (
+        header is not False
+        and len(names) == width
+        and not is_headed
+        and heads_numbers([(line, names), *plain])
+    ):
+        return [(line, names), *plain]
+    return [row for row in above if len(row[1]) == width and not _COMMENT_MARK.match(row[1][0])] + plain
+
+
+def _names_groups(upper: list[str], body: list[Row], separator: str | None) -> bool:
+    """Whether a row names groups of columns, in gaps or merged cells, and the next names the columns."""
+    if not body or len(lower := body[0][1]) != len(upper) or any(map(is_number, chain(upper, lower))):
+        return False
+    is_merged = upper == lower or any(left == right != "" for left, right in pairwise(upper))
+    has_gaps = any(name and not group for group, name in zip(upper[1:], lower[1:], strict=True))
+    return (is_merged and separator is None) or ((is_merged or has_gaps) and heads_numbers(body))
+
+
+def _under_groups(upper: list[str], lower: list[str]) -> list[str]:
+    """The columns' own names, after their groups' if they repeat."""
+    groups: Iterable[str] = accumulate(upper, lambda last, group: str(group or last))
+    pairs = zip(groups, lower, strict=True)
+    repeat = max(Counter(filter(None, lower)).values(), default=0) > 1
+    return [f"{group} {name}".strip() if repeat and group != name else name or group for group, name in pairs]
+
+
+def _has_row_names(top: list[str], body: list[Row], separator: str | None) -> bool:
+    """Whether each row starts with a name of its own that the header has no cell for, as R writes them."""
+    firsts = [cells[0] for _, cells in body]
+    if {len(cells) for _, cells in body} != {len(top) + 1} or len(set(firsts) - {""}) < len(body):
+        return False
+    if not any(cells[-1] for _, cells in body) or not all(map(is_word, top)):
+        return False
+    are_counted, are_words = firsts == [str(n + 1) for n in range(len(body))], all(map(is_word, firsts))
+    if len(top) == 1:  # it may be a title, or head numbers such as 1,5
+        return separator != "," and (are_counted or (are_words and _are_numbers([row[1][1] for row in body])))
+    return are_counted or are_words or (separator != "," and all(map(str.isdigit, firsts)))
 
 
 def _note_left_out(row: Row, meaning: str) -> None:
     shown = listing(cell for cell in row[1] if cell)
-    warnings.warn(f"Line {row[0]} was taken for {meaning}, and left out: {shown}.", stacklevel=2)
+    warnings.warn(f"Line {row[0]} was taken for {meaning}, and left out: {shown}.", InputWarning, 2)
 
 
 def _starts_with_units(body: list[Row]) -> bool:
@@ -112,10 +211,7 @@ def _starts_with_units(body: list[Row]) -> bool:
 
 def _extent(cells: list[str]) -> int:
     """The number of cells up to the last that is not empty."""
-    extent = len(cells)
-    while extent and not cells[extent - 1]:
-        extent -= 1
-    return extent
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1]), 0)
 
 
 def _count_titles(head: list[Row]) -> int:
@@ -126,23 +222,15 @@ def _count_titles(head: list[Row]) -> int:
         below = head[position + 1 :]
         is_short = _extent(cells) <= width / 2 or (width > 2 and sum(map(bool, cells)) == 1)
         stands_apart = bool(below) and (below[0][0] > line + 1 or len(cells) < length)
-        if not is_short and not (stands_apart and _heads_numbers(below)):
-            return position if position and _header_verdict(head[position:]) else 0
+        if not is_short and not (stands_apart and heads_numbers(below)):
+            return position if position and _is_header(head[position:]) else 0
     return 0
 
 
-def _starts_with_header(head: list[Row]) -> bool:
-    if (verdict := _header_verdict(head)) is None:
-        raise FormatError(
-            f"Line {head[0][0]} could be a header or a row of data. Set header to true or false."
-        )
-    return verdict
-
-
-def _header_verdict(head: list[Row]) -> bool | None:
+def _is_header(head: list[Row]) -> bool | None:
     """Whether the first row names the columns, or None if that cannot be told."""
     top = head[0][1]
-    if _heads_numbers(head) or (len(top) > 2 and top == [str(position) for position in range(len(top))]):
+    if heads_numbers(head) or (len(top) > 2 and top == [str(position) for position in range(len(top))]):
         return True
     words = [(cell, below) for cell, below in _columns(head) if is_word(cell)]
     if 2 * sum(cell in below for cell, below in words) > len(words) or not words:
@@ -155,11 +243,6 @@ def _header_verdict(head: list[Row]) -> bool | None:
     return None if is_odd or are_years else False
 
 
-def _heads_numbers(head: list[Row]) -> bool:
-    """Whether the first row has a word above a column of numbers."""
-    return any(is_word(cell) and _are_numbers(below) for cell, below in _columns(head))
-
-
 def _are_numbers(cells: list[str]) -> bool:
     return not any(map(is_word, cells)) and any(map(is_number, cells))
 
@@ -167,14 +250,3 @@ def _are_numbers(cells: list[str]) -> bool:
 def _columns(head: list[Row]) -> Iterator[tuple[str, list[str]]]:
     for position, cell in enumerate(head[0][1]):
         yield cell, [cells[position] for _, cells in head[1:] if position < len(cells)]
-
-
-def _names(line: int, cells: list[str]) -> list[str]:
-    check_columns(len(cells))
-    names = [cell or f"x{position}" for position, cell in enumerate(cells)]
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise FormatError(
-            f"Line {line} calls {count} columns {name!r}. Rename them, or set header if it is not the header."
-        )
-    return names

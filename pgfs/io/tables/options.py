@@ -1,12 +1,18 @@
-"""What a caller may say about a table's file."""
+"""What a caller may say about a table's file, and how much the file may ask of us."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pgfs.errors import InputError
+from pgfs.errors import InputError, TooLargeError
 from pgfs.tables.coders import Coder
+
+MOST_CELLS = 10**9
+MOST_COLUMNS = 2_000_000
+LINE_CHARACTERS = 2**26
+# A file may unpack to this many bytes, or to this many times its size if that is more.
+FREELY_UNPACKED_BYTES, PACKING_RATIO = 2**28, 200
 
 
 @dataclass(frozen=True)
@@ -22,13 +28,16 @@ class Options:
     encoding: str | None = None
     missing: Collection[str] = ()
     text: Collection[str] = ()
+    has_codes: bool = True
+    """Whether a column of 1.5 and 1.50 may hold two codes. In a price list it does not."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError(f"separator must be one character, such as ';', not {self.separator!r}.")
-        if self.header is not False and self.header is not None and not _is_line_number(self.header):
+        is_line = isinstance(self.header, int) and self.header >= 1
+        if not (is_line or self.header is None or self.header is False):
             raise InputError(f"header must be True, False or a line number from 1, not {self.header!r}.")
         for name in ("missing", "text"):
             given = getattr(self, name)
@@ -48,5 +57,16 @@ class Options:
         return self.network.coder(column) if is_known else None
 
 
-def _is_line_number(value: object) -> bool:
-    return isinstance(value, int) and value >= 1
+def check_cells(count: int) -> None:
+    if count > MOST_CELLS:
+        raise TooLargeError(f"It has more than {MOST_CELLS:,} cells, the limit for reading a table whole.")
+
+
+def check_columns(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise TooLargeError(f"It has more than {MOST_COLUMNS:,} columns, which is the limit.")
+
+
+def check_unpacked(size: int, packed: int) -> None:
+    if size > (limit := max(FREELY_UNPACKED_BYTES, PACKING_RATIO * packed)):
+        raise TooLargeError(f"It unpacks to more than {limit:,} bytes, the limit for a file of its size.")
