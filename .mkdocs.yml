@@ -45,6 +45,8 @@ plugins:
 nav:
   - Start:
       - README.md
+      - glossary.md
+      - references.md
       - changelog.md
   - Guide:
       - Networks:
