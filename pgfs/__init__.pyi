@@ -52,21 +52,21 @@ from .learning.naive_bayes import NaiveBayes as NaiveBayes
 from .loading import load as load
 from .selection.assessment import Assessment as Assessment
 from .selection.assessment import assess_selection as assess_selection
-from .selection.blanket import markov_blanket as markov_blanket
-from .selection.catalogue import CRITERIA as CRITERIA
 from .selection.cells.suggestions import suggest_cells as suggest_cells
-from .selection.embedded.selector import EmbeddedSelector as EmbeddedSelector
+from .selection.embedded import EmbeddedSelector as EmbeddedSelector
 from .selection.filters import FilterSelector as FilterSelector
-from .selection.hierarchy.classifier import HierarchicalClassifier as HierarchicalClassifier
-from .selection.hierarchy.metrics import hierarchical_f1 as hierarchical_f1
-from .selection.hierarchy.metrics import lca_f1 as lca_f1
-from .selection.hierarchy.metrics import tree_induced_error as tree_induced_error
-from .selection.hierarchy.selector import HierarchicalSelector as HierarchicalSelector
-from .selection.online.selector import OnlineSelector as OnlineSelector
-from .selection.redundancy import group_correlation as group_correlation
+from .selection.hierarchy import HierarchicalClassifier as HierarchicalClassifier
+from .selection.hierarchy import HierarchicalSelector as HierarchicalSelector
+from .selection.hierarchy import hierarchical_f1 as hierarchical_f1
+from .selection.hierarchy import lca_f1 as lca_f1
+from .selection.hierarchy import tree_induced_error as tree_induced_error
+from .selection.online import OnlineSelector as OnlineSelector
+from .selection.scoring import CRITERIA as CRITERIA
 from .selection.scoring import score_features as score_features
-from .selection.streams.selector import StreamingSelector as StreamingSelector
-from .selection.wrappers.selector import WrapperSelector as WrapperSelector
+from .selection.set_criteria import group_correlation as group_correlation
+from .selection.set_criteria import markov_blanket as markov_blanket
+from .selection.streaming import StreamingSelector as StreamingSelector
+from .selection.wrappers import WrapperSelector as WrapperSelector
 from .tables.coders import UNAVAILABLE as UNAVAILABLE
 
 __version__: str

@@ -7,7 +7,7 @@ import pandas as pd
 
 import pgfs
 from pgfs._utils.names import Names
-from pgfs.selection.catalogue import FILTERS
+from pgfs.selection.scoring import FILTERS
 
 
 def make_selector(
@@ -48,10 +48,10 @@ def _family(method: str) -> tuple[str, Any]:
     """A method's exact name, and its selector's class."""
     if method in FILTERS:  # which spares importing all the others
         return method, pgfs.FilterSelector
-    from pgfs.selection.embedded.selector import PENALTIES
-    from pgfs.selection.online.selector import METHODS as ONLINE
-    from pgfs.selection.streams.selector import METHODS as STREAMING
-    from pgfs.selection.wrappers.selector import SEARCHES
+    from pgfs.selection.embedded import PENALTIES
+    from pgfs.selection.online import METHODS as ONLINE
+    from pgfs.selection.streaming import METHODS as STREAMING
+    from pgfs.selection.wrappers import SEARCHES
 
     families = {
         **dict.fromkeys(FILTERS, pgfs.FilterSelector),
@@ -71,7 +71,7 @@ def _estimator(name: str | None, random_state: int) -> Any:
     from sklearn.preprocessing import StandardScaler
     from sklearn.tree import DecisionTreeClassifier
 
-    from pgfs.selection.encoding import Encoder
+    from pgfs.selection.estimators import Encoder
 
     match name:
         case "logistic":

@@ -18,8 +18,7 @@ from pgfs._utils.folds import make_folds
 from pgfs._utils.options import Seed, as_seed, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
-from pgfs.selection.encoding import able_to_read, default_estimator, named, part_of
-from pgfs.selection.estimators import checked, scorer_of
+from pgfs.selection.estimators import checked, default_estimator, named, part_of, scorer_of, with_encoding
 from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import as_matrix
 from pgfs.tables.targets import as_labels, is_numeric
@@ -56,7 +55,7 @@ def stability(chosen: Flags) -> float:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Evaluation:
     """Selecting and fitting on some rows, and scoring on others."""
 
     table: Any
@@ -149,14 +148,16 @@ def assess_selection(
     model = (
         default_estimator(matrix, is_numeric(labels))
         if estimator is None
-        else able_to_read(checked(estimator), matrix)
+        else with_encoding(checked(estimator), matrix)
     )
     seed = as_seed(random_state)
     folds = make_folds(cv, labels, groups, is_classifier(model), seed)
     scorer = scorer_of(model, scoring)
-    trial = _Trial(named(X, matrix), labels, groups, model, scorer, sizes, inner_cv, seed, matrix.blanked)
+    evaluation = _Evaluation(
+        named(X, matrix), labels, groups, model, scorer, sizes, inner_cv, seed, matrix.blanked
+    )
     runs = Parallel(workers(n_jobs), return_as="generator")(
-        delayed(trial.run)(one, *fold) for one, fold in product(selectors.values(), folds)
+        delayed(evaluation.run)(one, *fold) for one, fold in product(selectors.values(), folds)
     )
     found, masks = zip(
         *progress_bar(runs, "Assessing", progress, total=len(selectors) * len(folds)), strict=True

@@ -1,7 +1,9 @@
-"""What all selectors share: scikit-learn's contract, and ranking."""
+"""What all selectors share: scikit-learn's contract, sizes and ranking."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -121,3 +123,14 @@ def topped_up(
     """The chosen columns and then the rest of a ranking, `k` in all. None that is `barred` makes up `k`."""
     first = np.fromiter(chosen, np.intp)
     return np.concatenate([first, ranking[~np.isin(ranking, [*first, *barred])]])[:k]
+
+
+def how_many(k: Any, n_features: int) -> int:
+    """The number of features that `k`, a count or a share, asks for."""
+    if isinstance(k, Real) and not isinstance(k, Integral) and 0 < float(k) <= 1:
+        return max(round(float(k) * n_features), 1)
+    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
+        raise InputError(f"k must be a count of 1 or more, or a share above 0 and up to 1.0, not {k!r}.")
+    if int(k) > n_features:
+        warnings.warn(f"k={k} is more than the {n_features} features, so all are kept.", stacklevel=3)
+    return min(int(k), n_features)

@@ -1,11 +1,14 @@
 """Selection by a criterion, without fitting a model."""
 
+import warnings
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import false_discovery_control
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,14 +18,29 @@ from pgfs._utils.options import Seed, one_of, positive, whole_number, workers
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.measures.criteria import guarded
-from pgfs.selection import redundancy
-from pgfs.selection.base import Selector, best_first, topped_up
-from pgfs.selection.blanket import iamb, independence_test, markov_blanket
-from pgfs.selection.catalogue import FILTERS, GREEDY, ON_MOMENTS, ON_TABLES, RELEVANCE, Scores
-from pgfs.selection.keeping import Keeper
+from pgfs.selection.base import Selector, best_first, how_many, topped_up
 from pgfs.selection.prices import Purse
-from pgfs.selection.running import RunningScores
-from pgfs.selection.scoring import Scorer, counts_in_place
+from pgfs.selection.scoring import (
+    FILTERS,
+    GREEDY,
+    ON_MOMENTS,
+    ON_TABLES,
+    RELEVANCE,
+    RunningScores,
+    Scorer,
+    Scores,
+    counts_in_place,
+)
+from pgfs.selection.set_criteria import (
+    by_pearson,
+    by_uncertainty,
+    cfs,
+    choose_greedily,
+    fcbf,
+    iamb,
+    independence_test,
+    markov_blanket,
+)
 from pgfs.tables.binning import BinsOption
 from pgfs.tables.frames import as_frame, is_dask
 from pgfs.tables.identifiers import warn_of_identifiers, without_identifiers
@@ -31,6 +49,7 @@ from pgfs.tables.targets import read_target
 
 _ADDITIVE = [name for name in (*ON_TABLES, *ON_MOMENTS) if name not in RELEVANCE]
 _ON_DEMAND = ("_scored", "indices_", "p_values_", "_purse")
+_DEFAULT_K = 10
 
 
 def _adds_up(selector: "FilterSelector") -> bool:
@@ -134,13 +153,13 @@ class FilterSelector(Selector):
         if self.permutations:
             options = self.permutations, self.random_state, self.progress
             self.p_values_ = scorer.permutation_p_values({relevance: scores}, *options)[relevance]
-        keeper = self._keeper(matrix.blanked)
+        limits = self._limits(matrix.blanked)
         if self.criterion in GREEDY:
-            self.indices_ = keeper.greedily(scorer)
+            self.indices_ = limits.greedily(scorer)
         elif self.criterion in RELEVANCE:
-            self.indices_ = keeper.among(self._find_set(scorer, keeper.passing, getattr(y, "name", None)))
+            self.indices_ = limits.among(self._find_set(scorer, limits.passing, getattr(y, "name", None)))
         else:
-            self.indices_ = keeper.best()
+            self.indices_ = limits.best()
         return self
 
     @available_if(_adds_up)
@@ -162,7 +181,7 @@ class FilterSelector(Selector):
     def indices_(self) -> Columns:
         check_is_fitted(self)
         assert self._running
-        return self._keeper(self._running.identifiers.read()).best()
+        return self._limits(self._running.identifiers.read()).best()
 
     @property
     def scores_(self) -> Floats:
@@ -232,20 +251,20 @@ class FilterSelector(Selector):
         running.count_partitions(X, y)
         self._check_columns(X)
         self._restart(running)
-        self.indices_ = self._keeper(running.identifiers.read()).best()
+        self.indices_ = self._limits(running.identifiers.read()).best()
         return self
 
-    def _keeper(self, identifiers: Sequence[int]) -> Keeper:
+    def _limits(self, identifiers: Sequence[int]) -> "_Limits":
         p_values, purse = self.p_values_ if self.fdr else None, None if self.budget is None else self._purse
         limits = self.k, self.threshold, self.fdr, p_values, purse
-        return Keeper(self.criterion, self._scored[0], *limits, identifiers)
+        return _Limits(self.criterion, self._scored[0], *limits, identifiers)
 
     def _find_set(self, scorer: Scorer, scores: Scores, target_name: Any) -> list[int]:
         if self.criterion == "fcbf":
-            return redundancy.fcbf(scores, redundancy.by_uncertainty(scorer))
+            return fcbf(scores, by_uncertainty(scorer))
         if self.criterion in ("cfs", "group_correlation"):
-            correlate = redundancy.by_uncertainty if self.criterion == "cfs" else redundancy.by_pearson
-            return redundancy.cfs(scores, correlate(scorer))
+            correlate = by_uncertainty if self.criterion == "cfs" else by_pearson
+            return cfs(scores, correlate(scorer))
         if self.network is None:
             level = positive(self.alpha, "alpha", below=1)
             return iamb(independence_test(scorer, self.test), np.flatnonzero(scores.varies).tolist(), level)
@@ -255,3 +274,79 @@ class FilterSelector(Selector):
             raise InputError("Say with target= which of the network's variables y holds.")
         columns = Names(self._names(), "column")
         return [columns.index(name) for name in markov_blanket(self.network, target)]
+
+
+@dataclass
+class _Limits:
+    """A criterion's scores of single columns, and the options of `FilterSelector` that limit the choice."""
+
+    criterion: str
+    scores: Scores
+    k: float | None
+    threshold: float | None
+    fdr: float | None
+    p_values: Floats | None
+    purse: Purse | None
+    """Given only with a budget."""
+    identifiers: Sequence[int]
+
+    @cached_property
+    def passing(self) -> Scores:
+        """The scores, where a column varies only if it passes the threshold, fdr and budget."""
+        scores, passes = self.scores, self.scores.varies.copy()
+        if self.threshold is not None:
+            passes &= scores.merit > self.threshold
+        if self.fdr is not None:
+            if self.p_values is None:
+                raise InputError(f"{self.criterion!r} has no test, so fdr needs permutations=1000 or so.")
+            passes[scores.varies] &= false_discovery_control(self.p_values[scores.varies]) <= self.fdr
+        if self.purse is not None:
+            passes &= self.purse.within_reach
+        return scores._replace(varies=passes)
+
+    def best(self) -> Columns:
+        """The columns that score best alone."""
+        scores, most = self.passing, self._most()
+        if self.purse is not None:
+            return self._finish(self.purse.fill(self._worth(), most), most)
+        chosen = best_first(scores.merit, scores.varies, most)
+        return self._finish(chosen[scores.varies[chosen]], most)
+
+    def among(self, found: list[int]) -> Columns:
+        """The columns that a criterion on sets has found."""
+        chosen, most = np.array(found, np.intp), self._most(has_own_size=True)
+        if self.purse is not None:
+            worth = np.zeros(len(self.scores.merit))
+            worth[chosen] = np.maximum(self._worth()[chosen], 1e-12)  # a member may tell nothing alone
+            return self._finish(self.purse.fill(worth, most), most)
+        return self._finish(chosen[self.passing.varies[chosen]][:most], most, fill=self.k is not None)
+
+    def greedily(self, scorer: Scorer) -> Columns:
+        """The columns that mRMR or its kin add one by one."""
+        most = self._most()
+        choose = partial(choose_greedily, scorer, self.passing, self.criterion, most)
+        return self._finish(self.purse.spend(choose) if self.purse else np.array(choose()[0], np.intp), most)
+
+    @property
+    def _has_rule(self) -> bool:
+        return any(rule is not None for rule in (self.threshold, self.fdr, self.purse))
+
+    def _worth(self) -> Floats:
+        return (self.scores.merit - self.scores.chance) * self.passing.varies
+
+    def _most(self, has_own_size: bool = False) -> int:
+        n_features = len(self.scores.merit)
+        if self.k is not None:
+            return how_many(self.k, n_features)
+        return n_features if has_own_size or self._has_rule else min(_DEFAULT_K, n_features)
+
+    def _finish(self, chosen: Columns, most: int, fill: bool = True) -> Columns:
+        """A count that is the only rule is met from the ranking. Any other short result warns."""
+        if fill and len(chosen) < most and not self._has_rule:
+            return topped_up(
+                chosen, best_first(self.scores.merit, self.scores.varies), most, self.identifiers
+            )
+        if not len(chosen) or (self.k is not None and len(chosen) < most):
+            message = f"{self.criterion!r} kept {len(chosen)} features: no more pass its rules."
+            warnings.warn(message, stacklevel=5)
+        return chosen

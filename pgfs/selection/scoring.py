@@ -1,37 +1,135 @@
-"""Scoring each feature on its own."""
+"""Scoring each feature on its own: the criteria by name, on a whole table or as its rows arrive."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pgfs._utils.arrays import Floats
+from pgfs._utils.arrays import Flags, Floats
 from pgfs._utils.names import as_list
 from pgfs._utils.options import Seed, as_generator, one_of, whole_number, workers
 from pgfs._utils.progress import progress_bar
 from pgfs._utils.threads import in_parallel
-from pgfs.measures.moments import RunningMoments
+from pgfs.errors import InputError
+from pgfs.measures import criteria as tables
+from pgfs.measures import moments
+from pgfs.measures.moments import Moments, RunningMoments
 from pgfs.measures.relief import relieff
-from pgfs.selection.catalogue import (
-    CRITERIA,
-    NEED_CLASSES,
-    ON_MOMENTS,
-    ON_TABLES,
-    UNIVARIATE,
-    Scores,
-    check_target,
-    score_joints,
-    score_moments,
-)
 from pgfs.tables.binning import Binning, BinsOption
 from pgfs.tables.frames import is_dask
-from pgfs.tables.identifiers import warn_of_identifiers, without_identifiers
+from pgfs.tables.identifiers import RunningIdentifiers, warn_of_identifiers, without_identifiers
 from pgfs.tables.matrix import Design, Matrix, as_matrix, varies
 from pgfs.tables.packed import Joints, PackedTable, code_states, count_joints
 from pgfs.tables.streamed import Partitions, Tally
 from pgfs.tables.targets import CodedTarget, read_target
+
+
+class TableCriterion(NamedTuple):
+    """A criterion on joint tables, and the test that gives its p-values."""
+
+    score: Callable[[Joints], Floats]
+    test: Callable[[Joints], Floats] | None = None
+
+
+ON_TABLES = {
+    "bayesian_accuracy": TableCriterion(tables.bayesian_accuracy),
+    "balanced_accuracy": TableCriterion(tables.balanced_accuracy),
+    "binormal_separation": TableCriterion(tables.binormal_separation),
+    "f_measure": TableCriterion(tables.f_measure),
+    "odds_ratio": TableCriterion(tables.odds_ratio),
+    "chi_squared": TableCriterion(tables.chi_squared, tables.chi_squared_test),
+    "relief": TableCriterion(tables.relief),
+    "separability_split_value": TableCriterion(tables.separability_split_value),
+    "kolmogorov": TableCriterion(tables.kolmogorov),
+    "bayesian_measure": TableCriterion(tables.bayesian_measure),
+    "kullback_leibler": TableCriterion(tables.mutual_information, tables.g_test),
+    "jeffreys_matusita": TableCriterion(tables.jeffreys_matusita),
+    "value_difference": TableCriterion(tables.value_difference),
+    "mutual_information": TableCriterion(tables.mutual_information, tables.g_test),
+    "gain_ratio": TableCriterion(tables.gain_ratio, tables.g_test),
+    "symmetrical_uncertainty": TableCriterion(tables.symmetrical_uncertainty, tables.g_test),
+    "j_measure": TableCriterion(tables.j_measure),
+    "weight_of_evidence": TableCriterion(tables.weight_of_evidence),
+    "mdl": TableCriterion(tables.mdl),
+    "rescaled_accuracy": TableCriterion(tables.rescaled_accuracy),
+    "log_odds_ratio": TableCriterion(tables.log_odds_ratio),
+}
+
+ON_MOMENTS = {
+    "means_separation": moments.means_separation,
+    "t_statistic": moments.t_statistic,
+    "pearson": moments.pearson,
+    "group_correlation": moments.group_correlation,
+    "welch_t": moments.welch_t,
+    "fisher_score": moments.fisher_score,
+}
+
+UNIVARIATE = (*ON_TABLES, *ON_MOMENTS, "relieff")
+
+_VARIANTS = ("rescaled_accuracy", "log_odds_ratio", "welch_t", "fisher_score", "relieff")
+
+CRITERIA = tuple(name for name in UNIVARIATE if name not in _VARIANTS)
+"""The 23 criteria that `score_features` gives by default."""
+
+_FOR_TWO_STATES = ("binormal_separation", "f_measure", "odds_ratio", "log_odds_ratio")
+
+NEED_CLASSES = (*_FOR_TWO_STATES, "means_separation", "t_statistic", "welch_t", "fisher_score", "relieff")
+
+GREEDY = ("mrmr", "mrmr_quotient", "jmi", "cmim")
+
+RELEVANCE = {
+    **dict.fromkeys([*GREEDY, "iamb", "markov_blanket"], "mutual_information"),
+    **dict.fromkeys(["fcbf", "cfs"], "symmetrical_uncertainty"),
+    "group_correlation": "group_correlation",
+}
+"""The criteria that judge sets, and the score of single features from which each starts."""
+
+FILTERS = tuple(dict.fromkeys([*UNIVARIATE, *RELEVANCE]))
+
+
+class Scores(NamedTuple):
+    """One criterion's verdict on every column."""
+
+    values: Floats
+    merit: Floats
+    """What ranks the columns: the values, or their magnitudes if the criterion is signed."""
+    varies: Flags
+    test: Callable[[], Floats] | None = None
+    """Gives the p-values, which cost more than many scores do."""
+    chance: float = 0.0
+    """The merit of a column that tells nothing."""
+
+
+def score_joints(joints: Joints, criterion: str) -> Scores:
+    score, test = ON_TABLES[criterion]
+    values = score(joints)
+    return Scores(values, values, joints.varies, test and partial(test, joints), _chance(joints, criterion))
+
+
+def _chance(joints: Joints, criterion: str) -> float:
+    if criterion in ("bayesian_accuracy", "balanced_accuracy", "bayesian_measure"):
+        constant = Joints(joints.class_rows, Binning.of_whole_numbers(np.zeros(1, int), np.ones(1, int)))
+        return float(ON_TABLES[criterion].score(constant)[0])
+    return float(criterion == "odds_ratio")
+
+
+def score_moments(sums: Moments, design: Design, criterion: str) -> Scores:
+    """A text column scores as its best category does, with a p-value that allows for the choice."""
+    tested, varies = ON_MOMENTS[criterion](sums), sums.pooled().scatter[0] > 0
+    if len(design.owners) > design.n_features:
+        tested = tested.best(design.strongest(tested.scores), np.bincount(design.owners))
+        varies = design.any(varies)
+    return Scores(tested.scores, np.abs(tested.scores), varies, tested.p_values)
+
+
+def check_target(criterion: str, target: CodedTarget) -> None:
+    if target.numbers is not None and criterion in NEED_CLASSES:
+        raise InputError(
+            f"{criterion!r} compares classes, but y is continuous. Use 'pearson' or 'mutual_information', "
+            "or pass task='classification' if y's values are classes."
+        )
 
 
 def counts_in_place(X: Any, criteria: Iterable[str], permutations: int) -> bool:
@@ -180,3 +278,73 @@ def score_features(
     columns = {name: scores.values for name, scores in scored.items()}
     columns |= {f"{name}_p": found for name, found in tested.items()}
     return pd.DataFrame(columns, pd.Index(features, name="feature"))
+
+
+class RunningScores:
+    """What a criterion needs of the rows so far: counts or moments, never the rows."""
+
+    def __init__(self, criterion: str, bins: BinsOption, task: str, earlier: Scorer | None = None) -> None:
+        self.criterion, self.task = criterion, task
+        self.identifiers = RunningIdentifiers(earlier.matrix.blanked if earlier else None)
+        self._tally, self._sums = Tally(bins, self.identifiers), RunningMoments()
+        self._counted: tuple[Any, ...] | None = None
+        """What `fit` counted. It goes into the tally only if a batch follows."""
+        self._design: Design | None = None
+        if earlier is not None:
+            self._settle_task(earlier.target)
+            if criterion in ON_TABLES:
+                self._counted = earlier.joints, earlier.matrix.coders, earlier.target.labels
+            else:
+                self._sums, self._design = earlier.sums, earlier.design_with_gaps
+
+    def add(self, table: Any, y: Any, names: Callable[[], list[str]]) -> None:
+        """Take in a batch. `names` gives the columns' names, should they be needed."""
+        target = read_target(y, table.shape[0], self.task, whole=False)
+        check_target(self.criterion, target)
+        if self.criterion not in ON_TABLES:
+            self._add_moments(table, target)
+        elif target.numbers is not None:
+            raise InputError(
+                f"partial_fit cannot bin a continuous y for {self.criterion!r}. "
+                "Cut y into classes, or use 'pearson'."
+            )
+        else:
+            if self._counted:
+                self._tally.resume(names(), *self._counted)
+                self._counted = None
+            self._tally.add(table, target)
+        self._settle_task(target)
+
+    def count_partitions(self, table: Any, y: Any) -> None:
+        """Start from the counts of a whole Dask frame."""
+        self._tally, target = tally_partitions(table, y, [self.criterion], self._tally.bins, self.task)
+        self.identifiers = self._tally.identifiers
+        self._settle_task(target)
+
+    def read(self) -> tuple[Scores, Joints | None]:
+        labels = self._tally.labels or self._sums.labels
+        if self.task == "classification" and len(labels) < 2:
+            raise InputError(
+                f"Every row so far is of one class, {labels[0]}, so no feature can be scored yet."
+            )
+        if self._design is not None:
+            return score_moments(
+                self._sums.moments.without(self.identifiers.read()), self._design, self.criterion
+            ), None
+        joints = self._tally.read()[0]
+        return score_joints(joints, self.criterion), joints
+
+    def _settle_task(self, target: CodedTarget) -> None:
+        self.task = "classification" if target.numbers is None else "regression"
+
+    def _add_moments(self, table: Any, target: CodedTarget) -> None:
+        matrix = as_matrix(table)
+        if text := [*matrix.coders, *(self._design.coders if self._design else ())]:
+            raise InputError(
+                f"Column {matrix.name(text[0])!r} holds text, which partial_fit takes only with a criterion "
+                "on counts, such as 'mutual_information'."
+            )
+        matrix.refuse_infinity()
+        self._sums.add(matrix.values, target)
+        self.identifiers.add(matrix)
+        self._design = self._design or Design(matrix, fills=False)

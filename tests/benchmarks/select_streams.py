@@ -14,7 +14,7 @@ from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.preprocessing import normalize
 
 import pgfs
-from pgfs.selection.streams.selector import METHODS
+from pgfs.selection.streaming import METHODS
 from tests.benchmarks.selection_data import faster, load, ms, narrow_indices, rounded, run, timed
 
 warnings.filterwarnings("ignore", ".* kept none")

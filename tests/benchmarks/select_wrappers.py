@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from pgfs import WrapperSelector
-from pgfs.selection.wrappers.selector import SEARCHES
+from pgfs.selection.wrappers import SEARCHES
 from tests.benchmarks.selection_data import faster, load, ms, run, timed
 
 

@@ -3,7 +3,7 @@ from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 
 from pgfs import Costs, EmbeddedSelector, FilterSelector, WrapperSelector
-from pgfs.selection.wrappers.selector import SEARCHES
+from pgfs.selection.wrappers import SEARCHES
 from tests.selection.references import continuous
 
 SELECTORS = [

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.preprocessing import scale
 
 from pgfs import EmbeddedSelector
-from pgfs.selection.embedded.models import Fit
+from pgfs.selection.solvers import PenalisedFit
 from tests.selection.references import continuous, messy
 
 
@@ -33,7 +33,7 @@ def test_weights_are_scikit_learns(form):
 def test_a_folds_logistic_weights_meet_the_conditions_for_a_minimum_all_along_a_path(form, shape):
     X, y = continuous(*shape)
     train = np.arange(10, len(y))
-    fit = Fit(form(X), y[:, None] * 1.0, logistic=True, shared=False, rows=train)
+    fit = PenalisedFit(form(X), y[:, None] * 1.0, logistic=True, shared=False, rows=train)
     for strength in 0.2, 0.1, 0.08, 0.01, 0.001:
         weights = fit.solve(strength)[:, 0]
         outputs = X[train] @ weights

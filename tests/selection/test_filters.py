@@ -9,7 +9,7 @@ from sklearn.metrics import normalized_mutual_info_score as uncertainty
 
 import pgfs
 from pgfs import FilterSelector
-from pgfs.selection.catalogue import FILTERS
+from pgfs.selection.scoring import FILTERS
 from tests.selection import references
 from tests.selection.references import continuous, discrete, messy
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 
 import pgfs
 from pgfs import FilterSelector, HierarchicalClassifier, HierarchicalSelector, Hierarchy
-from pgfs.selection.hierarchy.recursive import NodeModel, Terms
+from pgfs.selection.recursive import NodeModel, Penalties
 from tests.selection import references
 
 PARENTS = {"animal": "life", "plant": "life", "pet": "animal", "bird": "animal", "cat": "pet", "dog": "pet"}
@@ -74,7 +74,7 @@ def test_the_gradient_matches_finite_differences():
     tables, random = references.node_tables(TREE, *rows()), np.random.default_rng(0)
     models = {node: NodeModel(X, Y, centre=False) for node, (X, Y) in tables.items()}
     for node, model in models.items():
-        model.recruit(Terms(0, 0, 0))
+        model.grow_active_set(Penalties(0, 0, 0))
         model.weights = random.normal(size=model.weights.shape)
         model.parent = models.get(TREE.parent(node))
         model.children = [models[child] for child in TREE.children(node) if child in models]
@@ -85,7 +85,9 @@ def test_the_gradient_matches_finite_differences():
             references.tree_objective(TREE, tables, weights | {node: weights[node] + s}, 0, 3, 2)
             for s in (step, -step)
         )
-        assert (up - down) / 2 == pytest.approx(-2 * np.vdot(model.pulls(Terms(0, 3, 2)), step), rel=1e-5)
+        assert (up - down) / 2 == pytest.approx(
+            -2 * np.vdot(model.neg_grads(Penalties(0, 3, 2)), step), rel=1e-5
+        )
 
 
 @pytest.mark.parametrize(

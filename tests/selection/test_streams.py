@@ -9,7 +9,7 @@ from scipy import sparse
 import pgfs
 from pgfs import OnlineSelector, StreamingSelector
 from pgfs.measures.independence import Strata
-from pgfs.selection.streams.selector import METHODS
+from pgfs.selection.streaming import METHODS
 from tests.selection.references import continuous, discrete, messy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* kept none")

@@ -16,9 +16,9 @@ from sklearn.tree import DecisionTreeClassifier
 import pgfs
 from pgfs import WrapperSelector
 from pgfs._utils.folds import make_folds
-from pgfs.selection.encoding import Encoder
-from pgfs.selection.wrappers import scores, searches
-from pgfs.selection.wrappers.selector import SEARCHES
+from pgfs.selection import searches, wrappers
+from pgfs.selection.estimators import Encoder
+from pgfs.selection.wrappers import SEARCHES
 from pgfs.tables.matrix import as_matrix
 from tests.selection.references import continuous, discrete, messy
 
@@ -51,8 +51,8 @@ def test_the_subsets_are_scikit_learns(estimator, direction):
 def test_shortcuts_score_as_refitting_does(estimator, scoring, monkeypatch):
     X, y = discrete(columns=5)
     X = X * [1, 1, 3, 1, 2]
-    monkeypatch.delattr(scores, "_refitted")
-    scorer = scores.SubsetScorer(
+    monkeypatch.delattr(wrappers, "_refitted")
+    scorer = wrappers.SubsetScorer(
         estimator, X, as_matrix(X), y, folds := make_folds(2, y, None, True), scoring, None
     )
     for subset, moves in ((), [0, 2]), ((1, 0), [2, 3]), ((0, 2, 4), [0, 2]):

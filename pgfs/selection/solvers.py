@@ -1,19 +1,194 @@
-"""Linear and logistic models whose penalty sets whole features to zero."""
+"""Linear and logistic models whose penalty sets whole features to zero, and their coordinate descent.
+
+The penalty is the sum of the lengths of the rows of the weights. With one column of weights that is the
+lasso, and with several the l2,1 norm. Embedded, hierarchical and grafting selection all solve it on an
+active set: the few features that have a weight, or whose gradient is steep enough to get one.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import safe_sparse_dot
 
+from pgfs._compile.kernels import kernel, lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats, Rows
-from pgfs.selection.embedded.descent import DenseQuadratic, SparseQuadratic, lengths, newcomers
 from pgfs.tables.matrix import standardise
 from pgfs.tables.targets import CodedTarget
 
+_FIRST_VIOLATORS = 16
+_ROWS_AT_ONCE = 2048
+_MOST_SWEEPS = 1000
+_BEYOND_ROUNDING = 1 + 1e-7
+"""A copy of a feature with weight has a gradient exactly as steep as the threshold."""
 _TOLERANCE = 1e-9
 """The gain, as a share of the responses' variance, below which a step is the last."""
 _MOST_ROUNDS = 200
 _STEPS = 0.5 ** np.arange(20)
+
+
+def lengths(rows: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
+
+
+def products(columns: Any, row_weights: Floats | None = None, centre: bool = True) -> tuple[Floats, Floats]:
+    """The weighted sums of products of some columns, dense or sparse, and the means that they are about."""
+    weights = np.ones(columns.shape[0]) if row_weights is None else row_weights
+    means = weights @ columns / weights.sum() * centre
+    if row_weights is None:
+        gram = safe_sparse_dot(columns.T, columns, dense_output=True)
+    else:
+        roots = np.sqrt(weights)[:, None]
+        blocks = (columns[rows] * roots[rows] for rows in gen_batches(len(roots), _ROWS_AT_ONCE))
+        gram = sum(block.T @ block for block in blocks)
+    return gram - weights.sum() * np.outer(means, means), means
+
+
+def violators(neg_grads: Floats, active: Columns, threshold: float) -> Columns:
+    """The features outside `active` whose gradient beats the threshold: the steepest, enough to double it."""
+    strengths = lengths(neg_grads)
+    strengths[active] = 0
+    wanting = np.flatnonzero(strengths > threshold * _BEYOND_ROUNDING)
+    return wanting[np.argsort(-strengths[wanting], kind="stable")[: max(len(active), _FIRST_VIOLATORS)]]
+
+
+def descend(
+    gram: Floats,
+    neg_grads: Floats,
+    weights: Floats,
+    threshold: float,
+    tolerance: float,
+    sweeps: int = _MOST_SWEEPS,
+) -> Floats:
+    """Weights that lower tr(W'AW) / 2 - tr(W'R) + threshold * sum of row lengths. `neg_grads` is R - AW.
+
+    It stops once a sweep gains less than about `tolerance`.
+    """
+    by_output = np.array(weights.T, order="C")
+    _descend(
+        np.ascontiguousarray(gram), np.array(neg_grads.T, order="C"), by_output, threshold, tolerance, sweeps
+    )
+    return by_output.T
+
+
+class DenseQuadratic:
+    """A is the weighted sums of products of some columns about their means, and is written out."""
+
+    def __init__(self, columns: Floats, row_weights: Floats) -> None:
+        self.total = row_weights.sum()
+        self._gram, self.means = products(columns, row_weights)
+
+    def times(self, weights: Floats) -> Floats:
+        return self._gram @ weights
+
+    def descend(self, neg_grads: Floats, weights: Floats, threshold: float, tolerance: float) -> Floats:
+        return descend(self._gram, neg_grads, weights, threshold, tolerance)
+
+
+class SparseQuadratic:
+    """The same for sparse columns, whose A would be far larger than they are."""
+
+    def __init__(self, columns: Any, row_weights: Floats) -> None:
+        self._columns, self._row_weights, self.total = columns, row_weights, row_weights.sum()
+        self.means = row_weights @ columns / self.total
+
+    def times(self, weights: Floats) -> Floats:
+        outputs = self._columns @ weights - self.means @ weights
+        return self._columns.T @ (outputs * self._row_weights[:, None])
+
+    def descend(self, neg_grads: Floats, weights: Floats, threshold: float, tolerance: float) -> Floats:
+        columns, weights = self._columns, np.array(weights, order="C")
+        cells = columns.indptr.astype(np.uint64), columns.indices.astype(np.uint32), columns.data
+        _descend_sparse(
+            cells,
+            self._row_weights,
+            self.means,
+            np.ascontiguousarray(neg_grads),
+            weights,
+            threshold,
+            tolerance,
+        )
+        return weights
+
+
+@subroutine
+def _shrinkage(square: float, curvature: float, threshold: float) -> float:
+    """What takes a feature's negative gradient at zero, of squared length `square`, to its best weights."""
+    neg_grad = np.sqrt(square)
+    return (
+        (1 - threshold / neg_grad) / curvature
+        if neg_grad > threshold * _BEYOND_ROUNDING and curvature > 0
+        else 0.0
+    )
+
+
+@lean_kernel
+def _descend(
+    gram: Floats, neg_grads: Floats, weights: Floats, threshold: float, tolerance: float, sweeps: int
+) -> None:
+    n_outputs, n_features = weights.shape
+    for _ in range(sweeps):
+        gained = 0.0
+        for feature in range(n_features):
+            couplings, curvature, square = gram[feature], gram[feature, feature], 0.0
+            for output in range(n_outputs):
+                square += (neg_grads[output, feature] + curvature * weights[output, feature]) ** 2
+            shrink = _shrinkage(square, curvature, threshold)
+            for output in range(n_outputs):
+                neg_grad, old = neg_grads[output], weights[output, feature]
+                weights[output, feature] = shrink * (neg_grad[feature] + curvature * old)
+                change = weights[output, feature] - old
+                if change:
+                    gained += curvature * change * change
+                    for other in range(n_features):
+                        neg_grad[other] -= change * couplings[other]
+        if gained <= tolerance:
+            return
+
+
+@kernel
+def _descend_sparse(
+    cells: Any,
+    row_weights: Floats,
+    means: Floats,
+    neg_grads: Floats,
+    weights: Floats,
+    threshold: float,
+    tolerance: float,
+) -> None:
+    """A gradient is not kept up to date, but worked out from how far each row's outputs have moved."""
+    starts, rows, values = cells
+    n_features, n_outputs = weights.shape
+    moved, mean_moved = np.zeros((n_outputs, len(row_weights))), np.zeros(n_outputs)
+    curvatures, at_zero, total = np.zeros(n_features), np.zeros(n_outputs), 0.0
+    for weight in row_weights:
+        total += weight
+    for feature in range(n_features):
+        for cell in range(starts[feature], starts[feature + 1]):
+            curvatures[feature] += row_weights[rows[cell]] * values[cell] ** 2
+        curvatures[feature] -= total * means[feature] ** 2
+    for _ in range(_MOST_SWEEPS):
+        gained = 0.0
+        for feature in range(n_features):
+            own, curvature, square = range(starts[feature], starts[feature + 1]), curvatures[feature], 0.0
+            for output in range(n_outputs):
+                neg_grad = neg_grads[feature, output] + total * means[feature] * mean_moved[output]
+                for cell in own:
+                    neg_grad -= values[cell] * moved[output, rows[cell]]
+                at_zero[output] = neg_grad + curvature * weights[feature, output]
+                square += at_zero[output] ** 2
+            shrink = _shrinkage(square, curvature, threshold)
+            for output in range(n_outputs):
+                change = shrink * at_zero[output] - weights[feature, output]
+                if change:
+                    weights[feature, output] = shrink * at_zero[output]
+                    gained += curvature * change * change
+                    mean_moved[output] += change * means[feature]
+                    for cell in own:
+                        moved[output, rows[cell]] += change * values[cell] * row_weights[rows[cell]]
+        if gained <= tolerance:
+            return
 
 
 def scaled_responses(target: CodedTarget) -> Floats:
@@ -52,15 +227,17 @@ class SparseModel:
             self._settle(columns, strength)
             if columns is self._values:
                 break
-            pulls = self._values.T @ self._residuals(columns @ self.weights[self._active] + self.intercept)
-            if not len(newcomers(pulls, self._active, strength)):
+            neg_grads = self._values.T @ self._residuals(
+                columns @ self.weights[self._active] + self.intercept
+            )
+            if not len(violators(neg_grads, self._active, strength)):
                 break
-            # Those that are nearly pulled hard enough come too, so that the next strengths need no more.
+            # Those that are nearly steep enough come too, so that the next strengths need no more.
             weighted = np.flatnonzero(self.weights.any(1))
-            self._activate(np.union1d(weighted, newcomers(pulls, weighted, strength / 2)))
+            self._activate(np.union1d(weighted, violators(neg_grads, weighted, strength / 2)))
         self._solved = [*self._solved[-1:], (strength, self.weights.copy(), self.intercept)]
 
-    def pulls(self, columns: Any) -> Floats:
+    def neg_grads(self, columns: Any) -> Floats:
         """The loss's downward slope along a weight for each of `columns`."""
         return columns.T @ self._residuals(self._values @ self.weights + self.intercept)
 
@@ -117,10 +294,10 @@ class LeastSquares(SparseModel):
     def _settle(self, columns: Any, strength: float) -> None:
         if self._quadratic is None:
             self._quadratic = self._quadratic_of(columns, self._shares)
-            self._pulls_at_zero = columns.T @ self._residuals(self._means)
+            self._neg_grads_at_zero = columns.T @ self._residuals(self._means)
         weights = self.weights[self._active]
-        pulls = self._pulls_at_zero - self._quadratic.times(weights)
-        weights = self._quadratic.descend(pulls, weights, strength, self._tolerance / 10)
+        neg_grads = self._neg_grads_at_zero - self._quadratic.times(weights)
+        weights = self._quadratic.descend(neg_grads, weights, strength, self._tolerance / 10)
         self.weights[self._active], self.intercept = weights, self._means - self._quadratic.means @ weights
 
 
@@ -158,11 +335,11 @@ class Logistic(SparseModel):
                 )
             quadratic, slopes = self._quadratic, wrong * signed_shares
             drift = -slopes.sum()
-            pulls = -(columns.T @ slopes) - drift * quadratic.means[:, None]
-            change = quadratic.descend(pulls, weights, strength, self._tolerance / 10) - weights
+            neg_grads = -(columns.T @ slopes) - drift * quadratic.means[:, None]
+            change = quadratic.descend(neg_grads, weights, strength, self._tolerance / 10) - weights
             shift = drift / quadratic.total - quadratic.means @ change
             gain = (
-                np.vdot(pulls, change)
+                np.vdot(neg_grads, change)
                 + drift**2 / quadratic.total
                 - strength * (abs(weights + change) - abs(weights)).sum()
             )
@@ -185,7 +362,7 @@ def _odds_against(outputs: Floats, signs: Floats | float) -> Floats:
     return np.exp(np.minimum(outputs * signs, 700))
 
 
-class Fit:
+class PenalisedFit:
     """Sparse models for several responses: one for all if they are to share their features, else one each."""
 
     def __init__(
@@ -205,9 +382,9 @@ class Fit:
             model.solve(strength)
         return self.weights
 
-    def pulls(self, columns: Any) -> Floats:
+    def neg_grads(self, columns: Any) -> Floats:
         """For columns without a weight, the strength below which each would now get one."""
-        return np.maximum.reduce([lengths(model.pulls(columns)) for model in self._models])
+        return np.maximum.reduce([lengths(model.neg_grads(columns)) for model in self._models])
 
     def change_columns(self, values: Floats, carried: Columns) -> None:
         """Go on with other columns. The first are the old ones that are `carried`, with their weights."""

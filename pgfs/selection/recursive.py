@@ -17,12 +17,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pgfs._utils.arrays import Columns, Floats
-from pgfs.selection.embedded.descent import descend, lengths, newcomers, products
+from pgfs.selection.solvers import descend, lengths, products, violators
 
 _PASSES_PER_SWEEP = 30
 
 
-class Terms(NamedTuple):
+class Penalties(NamedTuple):
     """The weights of the objective's terms."""
 
     strength: float
@@ -53,26 +53,26 @@ class NodeModel:
     def centred_weights(self, features: Any = slice(None)) -> Floats:
         return self.weights[features] - self.weights[self.active].sum(0) / len(self.weights)
 
-    def pulls(self, terms: Terms) -> Floats:
+    def neg_grads(self, terms: Penalties) -> Floats:
         """Minus half the gradient of the objective without its row lengths, for every feature."""
         weights = self.weights[self.active]
         fitted = self._columns @ weights - self._means @ weights
-        pulls = self.values.T @ (self._indicators - fitted)
+        neg_grads = self.values.T @ (self._indicators - fitted)
         for node in self.neighbours if terms.alpha else ():
-            pulls += terms.alpha * (node.weights - self.weights)
+            neg_grads += terms.alpha * (node.weights - self.weights)
         for node in self.siblings if terms.beta else ():
             other = node.centred_weights()
-            pulls -= 2 * terms.beta * other @ (other[self.active].T @ weights)
-        return pulls
+            neg_grads -= 2 * terms.beta * other @ (other[self.active].T @ weights)
+        return neg_grads
 
-    def recruit(self, terms: Terms) -> bool:
+    def grow_active_set(self, terms: Penalties) -> bool:
         """Make active the features that want a weight, if there are any."""
-        joining = newcomers(self.pulls(terms), self.active, terms.strength / 2)
+        joining = violators(self.neg_grads(terms), self.active, terms.strength / 2)
         if len(joining):
             self._activate(np.concatenate([self.active, joining]))
         return bool(len(joining))
 
-    def improve(self, terms: Terms, tolerance: float) -> None:
+    def improve(self, terms: Penalties, tolerance: float) -> None:
         gram, goal = self._gram, self._correlations
         if terms.alpha and self.neighbours:
             gram = gram + terms.alpha * len(self.neighbours) * np.eye(len(gram))
@@ -90,7 +90,7 @@ class NodeModel:
         weights[kept] = np.linalg.solve(system, goal[kept])
         self.weights[self.active] = weights
 
-    def objective(self, terms: Terms) -> float:
+    def objective(self, terms: Penalties) -> float:
         """This node's share of the whole."""
         weights = self.weights[self.active]
         total = self._squares + np.vdot(weights, self._gram @ weights - 2 * self._correlations)
@@ -107,14 +107,14 @@ class NodeModel:
         self._correlations, self._squares = self._columns.T @ self._indicators, (self._indicators**2).sum()
 
 
-def minimise(nodes: list[NodeModel], terms: Terms, tol: float, sweeps: Iterable[Any]) -> list[float]:
+def minimise(nodes: list[NodeModel], terms: Penalties, tol: float, sweeps: Iterable[Any]) -> list[float]:
     """Sweep the nodes, root first, until a sweep gains under `tol` of the objective. Returns its history."""
     history = [sum(node.objective(terms) for node in nodes)]
     growing, settled = set(nodes), False
     for _ in sweeps:
         for node in nodes:
             # A look at every feature is dear, so a node that wanted none waits until all have settled.
-            if (settled or node in growing) and node.recruit(terms):
+            if (settled or node in growing) and node.grow_active_set(terms):
                 growing.add(node)
             else:
                 growing.discard(node)

@@ -1,29 +1,44 @@
-"""Selection by how well an estimator does on each subset."""
+"""Selection by how well an estimator cross-validates on subsets of the columns."""
 
 import warnings
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn import config_context
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.parallel import Parallel, delayed
 
-from pgfs._utils.arrays import Floats
-from pgfs._utils.folds import make_folds
+from pgfs._utils.arrays import Columns, Floats, Rows
+from pgfs._utils.folds import Folds, make_folds
 from pgfs._utils.options import one_of, whole_number, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
-from pgfs.selection.base import Selector
-from pgfs.selection.estimators import checked
+from pgfs.selection.base import Selector, how_many
+from pgfs.selection.estimators import Encoder, checked, has_gaps, part_of, scorer_of, sliceable, with_encoding
 from pgfs.selection.prices import Purse, purse_of
-from pgfs.selection.sizes import how_many
-from pgfs.selection.wrappers import searches
-from pgfs.selection.wrappers.scores import SubsetScorer
-from pgfs.selection.wrappers.searches import Steps, Subset, Visit, explore
+from pgfs.selection.searches import (
+    Steps,
+    Subset,
+    Visit,
+    beam,
+    explore,
+    floating,
+    generalised,
+    moved,
+    plus_take_away,
+    sequential,
+)
+from pgfs.selection.shortcuts import FoldModel, OutputScorer, fold_model
 from pgfs.tables.frames import as_array
 from pgfs.tables.identifiers import without_identifiers
+from pgfs.tables.matrix import Matrix
 from pgfs.tables.targets import as_labels
 
 SEARCHES = (
@@ -35,6 +50,7 @@ SEARCHES = (
     "floating-forward",
     "floating-backward",
 )
+_ACCURACIES = ClassifierMixin.score, KNeighborsClassifier.score
 
 
 class WrapperSelector(MetaEstimatorMixin, Selector):
@@ -140,7 +156,7 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
                 steps.for_price = for_price
                 explore(walk(steps, 1 if finds_size and not grows else most), best, limit, patience)
             if not any(size <= most for size in best):  # a shrinking search never came within the budget
-                explore(searches.sequential(steps, most, grow=True), best, limit, patience)
+                explore(sequential(steps, most, grow=True), best, limit, patience)
 
         sizes = [size for size in sorted(best) if size <= most] if finds_size else [most]
         self._record(best, max(sizes, key=lambda size: best[size].score, default=0), purse)
@@ -161,16 +177,16 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         """The search, and whether it starts from no columns."""
         name = one_of(self.search, SEARCHES, "search")
         if name == "beam":
-            return partial(searches.beam, width=whole_number(self.width, "width")), True
+            return partial(beam, width=whole_number(self.width, "width")), True
         if name == "gsfs":
-            return partial(searches.generalised, size=whole_number(self.group_size, "group_size")), True
+            return partial(generalised, size=whole_number(self.group_size, "group_size")), True
         if name == "plus-l-take-away-r":
             plus, take_away = whole_number(self.plus, "plus", 0), whole_number(self.take_away, "take_away", 0)
             if plus == take_away:
                 raise InputError(f"plus and take_away are both {plus}, so the search would never move.")
-            return partial(searches.plus_take_away, plus=plus, take_away=take_away), plus > take_away
+            return partial(plus_take_away, plus=plus, take_away=take_away), plus > take_away
         grow = name.endswith("forward")
-        return partial(searches.floating if "floating" in name else searches.sequential, grow=grow), grow
+        return partial(floating if "floating" in name else sequential, grow=grow), grow
 
     def _record(self, best: dict[int, Visit], size: int, purse: Purse | None) -> None:
         if size not in best or not np.isfinite(best[size].score):
@@ -189,3 +205,116 @@ def _labels(y: Any, n_rows: int) -> NDArray[Any]:
     if (labels := as_array(y)).shape[1:] > (1,):
         return np.column_stack([as_labels(column, n_rows) for column in labels.T])
     return as_labels(y, n_rows)
+
+
+class _Fold(NamedTuple):
+    train: Rows
+    test: Rows
+    table: Any
+    """All the rows, in a form that the estimator takes."""
+    owners: Columns
+    """The column behind each of the table's, where text has become several indicators."""
+
+    def columns(self, subset: Any) -> Columns:
+        return np.flatnonzero(np.isin(self.owners, subset, kind="table"))
+
+
+class SubsetScorer:
+    """Scores moves by a shortcut where the estimator has one, and by refitting where it has not."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        X: Any,
+        matrix: Matrix,
+        y: NDArray[Any],
+        folds: Folds,
+        scoring: Any,
+        n_jobs: int | None,
+    ) -> None:
+        table, readable = sliceable(X, matrix), with_encoding(estimator, matrix)
+        if readable is not estimator and isinstance(readable[0], Encoder):
+            self._folds = [_encoded(table, *fold) for fold in folds]
+            matrix = Matrix(self._folds[0].table)
+        else:
+            self._folds = [_Fold(*fold, table, np.arange(matrix.shape[1])) for fold in folds]
+        self._estimator, self._y, self._n_jobs = clone(with_encoding(estimator, matrix)), y, n_jobs
+        self._scorer = scorer_of(estimator, scoring)
+        self._shortcuts: list[FoldModel] = []
+        # A function of the user's own may look inside the estimator, and so needs a real one.
+        reads_outputs = type(self._scorer).__module__.startswith("sklearn.") and y.ndim == 1
+        if reads_outputs and not (matrix.is_sparse or matrix.coders or has_gaps(matrix)):
+            self._output_scorer = OutputScorer(estimator, scoring, y)
+            self._shortcuts = self._find_shortcuts(estimator)
+        if y.ndim == 1 and _scores_accuracy(estimator, scoring):
+            self._scorer = _accuracy
+
+    def __call__(self, subset: Subset, columns: list[int]) -> Floats:
+        scores = np.full((len(columns), len(self._folds)), np.nan)
+        for place, shortcut in enumerate(self._shortcuts):
+            scores[:, place] = self._by_shortcut(shortcut, self._folds[place], subset, np.array(columns))
+        if len(unsettled := np.flatnonzero(np.isnan(scores).any(1))):
+            common = self._estimator, self._y, self._folds, self._scorer
+            scores[unsettled] = Parallel(self._n_jobs)(
+                delayed(_refitted)(moved(subset, columns[at]), *common, check=at == unsettled[0])
+                for at in unsettled
+            )
+        return scores.mean(1)
+
+    def _find_shortcuts(self, estimator: Any) -> list[FoldModel]:
+        truth, shortcuts = self._output_scorer.truth, []
+        for train, test, table, _ in self._folds:
+            if is_classifier(estimator):
+                suits = 1 < len(np.unique(truth[train])) == truth.max() + 1
+            else:
+                suits = truth.dtype.kind in "iuf"
+            if not (suits and (shortcut := fold_model(estimator, table, truth, train, test))):
+                return []
+            shortcuts.append(shortcut)
+        clone(estimator).fit(table[:, :1], self._y)  # so that bad options or labels fail as in a refit
+        return shortcuts
+
+    def _by_shortcut(self, shortcut: FoldModel, fold: _Fold, subset: Subset, moves: Columns) -> Floats:
+        def scored(members: Columns, moving: Columns) -> Floats:
+            batches = shortcut.outputs(members, moving, -1 if moves[0] in subset else 1)
+            return np.concatenate([self._output_scorer(outputs, fold.test) for outputs in batches])
+
+        members, scores = fold.columns(np.array(subset, np.intp)), np.empty(len(moves))
+        starts, stops = fold.owners.searchsorted(moves), fold.owners.searchsorted(moves, "right")
+        if (single := stops - starts == 1).any():
+            scores[single] = scored(members, starts[single])
+        for at in np.flatnonzero(~single):  # all of its indicators but the first have moved already
+            scores[at] = scored(np.setxor1d(members, np.arange(starts[at] + 1, stops[at])), starts[[at]])[0]
+        return scores
+
+
+def _encoded(table: Any, train: Rows, test: Rows) -> _Fold:
+    """Each column is encoded alone, so doing them all once is the same as doing each subset."""
+    encoder = Encoder().fit(part_of(table, train))
+    return _Fold(train, test, encoder.transform(table), encoder.design_.owners)
+
+
+def _refitted(
+    subset: Subset, estimator: Any, y: NDArray[Any], folds: list[_Fold], scorer: Any, check: bool
+) -> list[float]:
+    """Checking the estimator's options, or cloning it, takes a good part of a small fit."""
+    scores = []
+    with (
+        config_context(skip_parameter_validation=not check),
+        np.errstate(divide="ignore", invalid="ignore"),  # a search must try constant columns too
+    ):
+        for fold in folds:
+            part = part_of(fold.table, columns=fold.columns(subset))
+            model = deepcopy(estimator).fit(part_of(part, fold.train), y[fold.train])
+            scores.append(scorer(model, part_of(part, fold.test), y[fold.test]))
+    return scores
+
+
+def _scores_accuracy(estimator: Any, scoring: Any) -> bool:
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    return scoring == "accuracy" or (scoring is None and getattr(type(last), "score", None) in _ACCURACIES)
+
+
+def _accuracy(model: Any, X: Any, y: NDArray[Any]) -> float:
+    """scikit-learn's spends half a millisecond checking the labels."""
+    return float(np.mean(np.ravel(model.predict(X)) == y))

@@ -15,10 +15,16 @@ from pgfs._utils.options import Seed, as_seed, one_of, positive
 from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
 from pgfs.selection.base import Selector
-from pgfs.selection.streams.blocks import Block, Member, Rule
-from pgfs.selection.streams.dependence import Osfs, Saola
-from pgfs.selection.streams.grafting import Grafting
-from pgfs.selection.streams.investing import AlphaInvesting, OnlineFdr
+from pgfs.selection.stream_rules import (
+    AlphaInvesting,
+    ColumnBlock,
+    Grafting,
+    KeptColumn,
+    OnlineFdr,
+    Osfs,
+    Rule,
+    Saola,
+)
 from pgfs.tables.frames import as_frame, has_names
 from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import Matrix, as_matrix
@@ -129,7 +135,7 @@ class StreamingSelector(Selector):
             return np.array(self.selected_, object)
         return super().get_feature_names_out(input_features)
 
-    def _members(self) -> list[Member]:
+    def _members(self) -> list[KeptColumn]:
         check_is_fitted(self)
         return list({member.position: member for member in self._rule.members}.values())
 
@@ -153,7 +159,7 @@ class StreamingSelector(Selector):
         starts = range(0, n_columns, step)
         for start in progress_bar(starts, "Streaming", self.progress) if len(starts) > 1 else starts:
             block = matrix.between(start, start + step)
-            self._rule.offer(Block(block, self.n_features_in_))
+            self._rule.offer(ColumnBlock(block, self.n_features_in_))
             self.n_features_in_ += block.shape[1]
 
 

@@ -1,1 +1,0 @@
-"""Selection by the weights of a penalised linear model."""

@@ -1,1 +1,0 @@
-"""Selection and classification in a tree of classes."""

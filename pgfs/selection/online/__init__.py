@@ -1,1 +1,0 @@
-"""Selection in one pass over sparse rows."""

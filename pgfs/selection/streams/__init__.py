@@ -1,1 +1,0 @@
-"""Selection among columns that arrive one after another."""

@@ -1,1 +1,0 @@
-"""Selection by how well an estimator does on subsets of the columns."""
