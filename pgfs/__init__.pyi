@@ -41,6 +41,10 @@ from .fairness.published import seqsel as seqsel
 from .fairness.report import AuditReport as AuditReport
 from .fairness.selector import FairSelector as FairSelector
 from .graphs import Network as Network
+from .graphs import NoisyMax as NoisyMax
+from .graphs import NoisyOr as NoisyOr
+from .graphs import Utility as Utility
+from .graphs import VariableInfo as VariableInfo
 from .graphs import load_network as load_network
 from .graphs.causal import CausalDAG as CausalDAG
 from .graphs.hierarchy import Hierarchy as Hierarchy

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pgfs._utils.arrays import Floats
 from pgfs._utils.options import Seed, as_generator, whole_number
 from pgfs.io.networks.nodes import Nodes
+from pgfs.io.networks.noisy import NoisyMax
 
 Cases = dict[str, NDArray[np.signedinteger[Any]]]
 
@@ -21,11 +22,8 @@ def draw_codes(nodes: Nodes, order: Iterable[str], n: int, random_state: Seed) -
     codes: Cases = {}
     for variable in order:
         states, parents, table = nodes[variable]
-        rows = np.zeros(n, np.intp)
-        for parent, size in zip(parents, table.shape, strict=False):
-            rows *= size
-            rows += codes[parent]
-        drawn = _draw(table.reshape(-1, len(states)), rows, generator.random(n))
+        draw = _draw_noisy if isinstance(table, NoisyMax) else _draw
+        drawn = draw(table, [codes[parent] for parent in parents], generator.random(n))
         codes[variable] = drawn.astype(np.min_scalar_type(-len(states)))
     return {variable: codes[variable] for variable in nodes}
 
@@ -40,8 +38,24 @@ def state_frame(codes: Cases, states: Mapping[str, tuple[str, ...]]) -> pd.DataF
     return pd.DataFrame(columns, copy=False)
 
 
-def _draw(table: Floats, rows: NDArray[np.intp], draws: Floats) -> NDArray[np.intp]:
+def _draw_noisy(noisy: NoisyMax, parents: list[Any], draws: Floats) -> NDArray[np.intp]:
+    """The chance of a state or a weaker one is the product of those chances for each cause."""
+    at_most = noisy.parameters[:, :: -1 if noisy.descending else 1].cumsum(axis=1)
+    at_most = at_most[:, :-1] / at_most[:, -1:]
+    bounds, start = np.tile(at_most[-1], (len(draws), 1)), 0
+    for codes, size in zip(parents, noisy.shape, strict=False):
+        bounds *= at_most[start : start + size].take(codes, axis=0)
+        start += size
+    return (draws[:, None] >= (1 - bounds if noisy.descending else bounds)).sum(axis=1)
+
+
+def _draw(table: Floats, parents: list[Any], draws: Floats) -> NDArray[np.intp]:
     """Where each draw falls among the running sums of its row, by a binary search of all cases at once."""
+    rows = np.zeros(len(draws), np.intp)
+    for codes, size in zip(parents, table.shape, strict=False):
+        rows *= size
+        rows += codes
+    table = table.reshape(-1, table.shape[-1])
     depth = (table.shape[1] - 1).bit_length()
     sums = table.cumsum(axis=1)
     bounds = np.ones((len(table), 1 << depth))

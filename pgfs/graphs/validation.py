@@ -1,21 +1,24 @@
-"""The checks on a network's names and tables."""
+"""The checks on a network's names, tables and other parts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names, listing
+from pgfs._utils.options import one_of
 from pgfs.errors import InputError, NetworkError
-from pgfs.io.networks.nodes import ROW_TOLERANCE, Family, repeated
+from pgfs.io.networks.nodes import NO_INFO, Family, Utility, VariableInfo, normalise, repeated
+from pgfs.io.networks.noisy import NoisyMax, NoisyOr, bind
 from pgfs.tables.coders import Coder
+from pgfs.tables.intervals import check_counts
 
 Lists = dict[str, tuple[str, ...]]
 """For each variable, its states or its parents."""
-_ROUNDING = 1e-12
+_INFO_FIELDS = [field.name for field in fields(VariableInfo)]
 
 
 def distinct_names(names: Any, what: str) -> tuple[str, ...]:
@@ -40,7 +43,7 @@ def known_names(variables: Names, names: Any, what: str) -> tuple[str, ...]:
     return distinct_names(exact, what)
 
 
-def entries(variables: Names, given: Iterable[Any]) -> tuple[Lists, Lists, dict[str, ArrayLike]]:
+def entries(variables: Names, given: Iterable[Any]) -> tuple[Lists, Lists, dict[str, Any]]:
     """Each variable's states, parents and unchecked table, from its `(states, parents, table)`."""
     states, parents, values = {}, {}, {}
     for variable, entry in zip(variables.names, given, strict=True):
@@ -66,22 +69,70 @@ def matching_coders(variables: Names, coders: Mapping[str, Coder], states: Lists
     return matched
 
 
-def normalised_tables(values: Mapping[str, ArrayLike], states: Lists, parents: Lists) -> dict[str, Floats]:
+def checked_info(
+    name: str, given: Any, states: tuple[str, ...], base: VariableInfo = NO_INFO
+) -> VariableInfo:
+    """Info that fits the states, from a `VariableInfo` or a mapping of the fields to change in `base`."""
+    if not isinstance(given, VariableInfo | Mapping):
+        raise NetworkError(f"The info of {name!r} must be a mapping such as {{'price': 5}}, not {given!r}.")
+    try:
+        info = given
+        if isinstance(info, Mapping):
+            info = replace(
+                base, **{one_of(key, _INFO_FIELDS, "a field"): value for key, value in info.items()}
+            )
+        if not set(info.faults).issubset(states):
+            info = replace(info, faults=tuple(map(Names(states, "state").name, info.faults)))
+    except InputError as error:
+        raise NetworkError(f"In the info of {name!r}, {error}") from None
+    check_counts(name, len(states), info.edges, info.values)
+    if info.state_titles and len(info.state_titles) != len(states):
+        raise NetworkError(f"{name!r} has {len(states)} states, but {len(info.state_titles)} state_titles.")
+    return info
+
+
+def checked_utilities(variables: Names, utilities: Any, states: Lists) -> dict[str, Utility]:
+    """Read-only copies, which hold a finite number for each combination of their parents' states."""
+    if not isinstance(utilities, Mapping):
+        raise NetworkError("utilities must be given as {name: (parents, table)}.")
+    checked = {}
+    for name, entry in zip(distinct_names(utilities, "utilities"), utilities.values(), strict=True):
+        if name in variables.exact:
+            raise NetworkError(f"{name!r} is the name of both a variable and a utility.")
+        if not isinstance(entry, tuple | list) or len(entry) != 2:
+            raise NetworkError(f"The utility {name!r} must be given as (parents, table).")
+        parents = known_names(variables, entry[0], f"parents of {name!r}")
+        shape = tuple(len(states[parent]) for parent in parents)
+        if (table := _numbers(entry[1], shape)) is None or not np.isfinite(table).all():
+            raise NetworkError(
+                f"The utility {name!r} must hold finite numbers of shape {shape}: an axis a parent."
+            )
+        table += 0.0  # as in `normalise`
+        table.flags.writeable = False
+        checked[name] = Utility(parents, table[...])
+    return checked
+
+
+def normalised_tables(
+    values: Mapping[str, Any], states: Lists, parents: Lists
+) -> dict[str, Floats | NoisyMax]:
     """Read-only copies in which every row is a distribution. Tables of one shape are checked as one array."""
 
     def family(variable: str) -> Family:
         return Family(variable, states[variable], {parent: states[parent] for parent in parents[variable]})
 
-    alike = defaultdict(list)
+    alike, tables = defaultdict(list), dict[str, Floats | NoisyMax]()
     for variable, own in parents.items():
-        alike[tuple([len(states[name]) for name in (*own, variable)])].append(variable)
-    tables: dict[str, Floats] = {}
+        if isinstance(values[variable], (NoisyOr, NoisyMax)):
+            tables[variable] = bind(values[variable], family(variable))
+        else:
+            alike[tuple([len(states[name]) for name in (*own, variable)])].append(variable)
     for shape, members in alike.items():
         if (stack := _numbers([values[name] for name in members], (len(members), *shape))) is None:
             culprit = next(name for name in members if _numbers(values[name], shape) is None)
             raise _misshapen(family(culprit), values[culprit])
         rows = stack.reshape(-1, shape[-1])
-        if (faulty := _normalise(rows)) is not None:
+        if (faulty := normalise(rows)) is not None:
             member, row = divmod(faulty, len(rows) // len(members))
             raise NetworkError(
                 f"The row for {family(members[member]).row(row)} must hold probabilities that sum to 1, "
@@ -99,20 +150,6 @@ def _numbers(values: Any, shape: tuple[int, ...]) -> Floats | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return numbers if numbers.shape == shape else None
-
-
-def _normalise(rows: Floats) -> int | None:
-    """Make the rows sum to 1, or else return the first that is no distribution."""
-    with np.errstate(all="ignore"):
-        sums = rows.sum(axis=1)
-    errors = np.abs(sums - 1)
-    worst = errors.max()
-    if not (worst <= ROW_TOLERANCE and rows.min() >= 0):  # written so that NaN fails
-        return int(np.argmin((errors <= ROW_TOLERANCE) & (rows >= 0).all(axis=1)))
-    if worst > _ROUNDING:  # the other rows keep every bit, so that saving and loading changes nothing
-        rows /= np.where(errors > _ROUNDING, sums, 1.0)[:, None]
-    rows += 0.0  # turns -0.0, which would change the fingerprint, into 0.0
-    return None
 
 
 def _misshapen(family: Family, values: Any) -> NetworkError:

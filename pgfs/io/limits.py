@@ -14,12 +14,15 @@ STATES = 100_000
 ALL_STATES = 2_000_000
 """The states of many variables, where a file lists them by number alone."""
 PARENTS = 30
-"""The parents of one variable."""
+"""The parents of a variable that has a full table."""
 CELLS = 2**25
 """The probabilities in all the tables of one network."""
 TEXT_ITEMS = 5_000_000
-"""The keywords, headings, rows and attributes of a BIF or NET file."""
-XML_DEPTH = 100
+"""The keywords, headings, rows and attributes of a BIF, DSC, NET or Netica file."""
+NESTING = 100
+"""The depth of XML elements, or of a Netica file's blocks."""
+FORMULA = 10_000
+"""The characters in the formula of a utility."""
 XML_ELEMENTS = 1_000_000
 
 

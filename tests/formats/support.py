@@ -1,8 +1,11 @@
 """The small network that the format tests spell in many ways."""
 
-from pgfs.graphs import Network
+import tempfile
+from pathlib import Path
 
-SUFFIXES = ["bif", "xml", "net", "xdsl", "uai"]
+from pgfs.graphs import Network, load_network
+
+SUFFIXES = ["bif", "xml", "net", "xdsl", "dne", "uai"]
 
 # The parents differ in size and no two rows are equal, so that any wrong order shows.
 CLINIC = Network.from_tables(
@@ -16,6 +19,29 @@ CLINIC = Network.from_tables(
         ),
     }
 )
+
+# One decision that sees the fever and changes the outcome, and two utilities.
+DIAGRAM = Network.from_tables(
+    {
+        **CLINIC.to_tables(),
+        "care": (["wait", "treat"], ["fever"], None),
+        "cured": (["no", "yes"], ["flu", "care"], [[[0.01, 0.99], [0.05, 0.95]], [[0.6, 0.4], [0.2, 0.8]]]),
+    },
+    decision="care",
+    utilities={"health": (["cured", "age"], [[-90, -60, -30], [0, 1, 2]]), "bill": (["care"], [0, -4.5])},
+)
+
+
+def text_of(network, suffix):
+    with tempfile.TemporaryDirectory() as folder:
+        network.save(path := Path(folder, f"network.{suffix}"))
+        return path.read_bytes().decode()
+
+
+def network_of(text, suffix):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"network.{suffix}")).write_bytes(text.encode())
+        return load_network(path)
 
 
 def changed(text, old, new):

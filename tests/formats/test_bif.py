@@ -72,7 +72,12 @@ def test_every_spelling_is_the_same_network(load, spelling):
 
 @pytest.mark.parametrize(
     "states",
-    [("<5", "5-12", ">=7.5"), ("(0, 5]", "(5,10]", "[10, inf)"), ("very young", "Asy/Patch", "None")],
+    [
+        ("<5", "5-12", ">=7.5"),
+        ("(0, 5]", "(5,10]", "[10, inf)"),
+        ("very young", "Asy/Patch", "None"),
+        ('5"', "a;b", "c//d"),
+    ],
 )
 def test_awkward_states_need_no_quotes(load, states):
     text = TIDY

@@ -20,7 +20,12 @@ HUGE = {
     + f"probability (e | {', '.join(CAUSES)}) {{ default 0.5 0.5; }}",
     "xdsl": "<smile><nodes>"
     + "".join(f'<cpt id="{name}"><state id="a"/><state id="b"/></cpt>' for name in CAUSES)
-    + f'<noisymax id="e"><state id="a"/><parents>{" ".join(CAUSES)}</parents></noisymax></nodes></smile>',
+    + f'<cpt id="e"><state id="a"/><parents>{" ".join(CAUSES)}</parents></cpt></nodes></smile>',
+    "dne": "bnet n {"
+    + "".join(f"node {name} {{ states = (a, b); }};" for name in CAUSES)
+    + f"node e {{ states = (a, b); parents = ({', '.join(CAUSES)}); functable = (a); }}; }};",
+    "dsc": "".join(f"node {name} {{ type : discrete[2] = {{a, b}}; }}" for name in [*CAUSES, "e"])
+    + f"probability (e | {', '.join(CAUSES)}) {{ default : 0.5, 0.5; }}",
     "uai": "BAYES 3 10000 10000 10000 3 3 0 1 2 1 0 1 1 1000000000000 0.5",
 }
 
@@ -45,6 +50,8 @@ def test_a_huge_table_is_refused_before_it_is_allocated(load, suffix):
         ("ALL_STATES", 6, "uai", "states in all"),
         ("PARENTS", 1, "xml", "parents of 'fever'"),
         ("TEXT_ITEMS", 10, "bif", "items"),
+        ("TEXT_ITEMS", 10, "dne", "items"),
+        ("STATES", 2, "dne", "states of 'age'"),
         ("XML_ELEMENTS", 10, "xml", "XML elements"),
     ],
 )
@@ -66,9 +73,10 @@ def test_gzip_data_cut_short_is_refused(load):
         load(gzip.compress(test_bif.TIDY.encode())[:-5], "bif.gz")
 
 
-def test_deep_nesting_is_refused(load):
+@pytest.mark.parametrize(("suffix", "opening"), [("xdsl", "<smile>"), ("dne", "bnet n {")])
+def test_deep_nesting_is_refused(load, suffix, opening):
     with pytest.raises(TooLargeError, match="100 levels of nesting"):
-        load("<smile>" * 100_000, "xdsl")
+        load(opening * 100_000, suffix)
 
 
 def test_entities_are_refused_and_no_other_file_is_read(load, tmp_path):

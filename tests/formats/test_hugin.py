@@ -1,6 +1,7 @@
 import pytest
 
 from pgfs.errors import FormatError
+from pgfs.graphs import VariableInfo
 from tests.formats.support import CLINIC, changed
 
 HEADER = """\
@@ -55,14 +56,32 @@ def test_every_spelling_is_the_same_network(load, spelling):
 )
 def test_blank_states_are_named_by_their_values(load, attributes, states):
     text = changed(TIDY, '("young" "adult" "old");', f'("" "" ""); {attributes}')
-    assert load(text, "net").states("age") == states
+    network = load(text, "net")
+    assert network.states("age") == states
+    assert not attributes or network.coder("age").code(40) == 1
+
+
+def test_labels_remarks_and_positions_are_read_with_the_y_axis_turned_down(load):
+    network = load(changed(TIDY, "node fever {", 'node fever { position = (5 90); HR_Desc = "in °C";'), "net")
+    assert network.comment == '100% made up; "really" {so}'
+    assert network.info("flu") == VariableInfo(title="Flu?", position=(0, 90))
+    assert network.info("fever") == VariableInfo(comment="in °C", position=(5, 0))
+
+
+def test_a_probability_that_rounding_left_below_zero_is_zero(load):
+    table = load(changed(TIDY, "0.2 0.5 0.3", "0.7 0.3 -1.1920929E-7"), "net").table("age")
+    assert table.tolist() == [0.7, 0.3, 0]
+
+
+def test_bnlearn_leaves_quotes_in_states_unescaped(load):
+    text = changed(TIDY, '    states = ("young" "adult" "old");', '  states = ( "5"" "a;b" "c\\" );')
+    assert load(text, "net").states("age") == ('5"', "a;b", "c\\")
 
 
 @pytest.mark.parametrize(
     ("keyword", "kind"),
     [
-        ("decision", "decision"),
-        ("utility", "utility"),
+        ("temporal", "temporal"),
         ("continuous node", "continuous"),
         ("discrete function", "discrete function"),
         ("instance", "instance"),
@@ -87,7 +106,7 @@ def test_other_kinds_of_node_are_named(load, keyword, kind):
         ),
         ("experience", "data", "line 12: 'data' is given twice"),
         ("(age |)", "(age flu)", "line 13: Expected '.node . parents.'"),
-        ("node fever", "node flu", "line 11: 'flu' is declared twice"),
+        ("node fever", "node flu", "line 11: 'flu' was already declared"),
         ('states = ("low" "high");', "", "line 11: 'fever' has no states"),
     ],
 )

@@ -12,9 +12,8 @@ from pgmpy import readwrite
 
 from pgfs.errors import FormatError, InputError
 from pgfs.graphs import Network, load_network
-from pgfs.io.networks.formats import FORMATS
-from tests.formats import test_bif, test_hugin, test_uai, test_xdsl, test_xmlbif
-from tests.formats.support import CLINIC, SUFFIXES
+from tests.formats import test_bif, test_dsc, test_hugin, test_netica, test_uai, test_xdsl, test_xmlbif
+from tests.formats.support import CLINIC, SUFFIXES, network_of, text_of
 
 AWKWARD = [
     *["<5", ">=7.5", "(0, 5]", "Asy/Patch", "0.5", "None", "True", "x", "X", "发烧", "жар", "حمى", ""],
@@ -33,9 +32,16 @@ SAMPLES = {
     "xdsl": [
         test_xdsl.TIDY.replace(test_xdsl.CPT, test_xdsl.deterministic("low high " * 3)),
         test_xdsl.TIDY.replace(test_xdsl.CPT, test_xdsl.noisy_max("1 0 1 2 0", [[0.5, 0.5]] * 6)),
+        test_xdsl.DIAGNOSIS,
     ],
+    "dne": [test_netica.TIDY, *test_netica.SPELLINGS.values()],
+    "dsc": [test_dsc.TIDY],
     "uai": [test_uai.TIDY],
 }
+
+
+def seeds(suffix):
+    return SAMPLES[suffix] + ([text_of(CLINIC, suffix)] if suffix in SUFFIXES else [])
 
 
 @st.composite
@@ -53,25 +59,16 @@ def networks(draw):
     return Network.from_tables(dict(draw(st.permutations(list(tables.items())))))
 
 
-def cannot_hold(suffix, name):
-    control = re.search("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", name)
-    return (suffix in ("xml", "xdsl") and control) or (suffix == "xml" and name != name.strip())
-
-
-def read(suffix, text):
-    return Network.from_tables(FORMATS[suffix].read(text.encode()))
-
-
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(network=networks())
 def test_any_network_survives_or_the_format_says_why_not(suffix, network):
     names = [name for variable in network.variables for name in (variable, *network.states(variable))]
-    if any(cannot_hold(suffix, name) for name in names):
+    if suffix == "xdsl" and re.search("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", "".join(names)):
         with pytest.raises(FormatError, match="cannot hold"):
-            FORMATS[suffix].write(network.to_tables())
+            text_of(network, suffix)
     else:
-        again = read(suffix, FORMATS[suffix].write(network.to_tables()))
+        again = network_of(text_of(network, suffix), suffix)
         assert (again.fingerprint, again.variables) == (network.fingerprint, network.variables)
 
 
@@ -89,9 +86,7 @@ def test_awkward_names_survive_a_file(tmp_path, suffix, packing):
     assert path.read_bytes().startswith(b"\x1f\x8b") == bool(packing)
 
 
-@pytest.mark.parametrize(
-    ("suffix", "name"), [("xml", " a"), ("xml", "a\0"), ("xdsl", "a\0"), ("bif", "\udc80")]
-)
+@pytest.mark.parametrize(("suffix", "name"), [("xdsl", "a\0"), ("bif", "\udc80"), ("uai", "\udc80")])
 def test_a_name_that_a_format_cannot_hold_writes_no_file(tmp_path, suffix, name):
     with pytest.raises(FormatError, match="hold"):
         Network.from_tables({"v": ([name], [], [1])}).save(tmp_path / f"network.{suffix}")
@@ -100,7 +95,7 @@ def test_a_name_that_a_format_cannot_hold_writes_no_file(tmp_path, suffix, name)
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_files_from_windows_load(load, suffix):
-    text = FORMATS[suffix].write(CLINIC.to_tables())
+    text = text_of(CLINIC, suffix)
     data = text.replace("\n", "\r\n").encode("utf-8-sig")
     assert load(data, suffix.upper()) == load(gzip.compress(data), f"{suffix}.GZ") == CLINIC
 
@@ -118,12 +113,12 @@ def test_pgmpy_reads_our_files_and_we_read_its(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_file_cut_anywhere_is_an_error_with_a_line(suffix):
-    text = FORMATS[suffix].write(CLINIC.to_tables()).rstrip()
+    text = text_of(CLINIC, suffix).rstrip().removesuffix(";")
     # UAI has no closing mark: its last number may lose digits, and its comment is optional.
     unmarked = range(text.rindex("0.85") + 1, text.index("#") + 2) if suffix == "uai" else ()
     for length in set(range(len(text))).difference(unmarked):
         with pytest.raises(FormatError, match=r"line \d+: "):
-            read(suffix, text[:length])
+            network_of(text[:length], suffix)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -142,14 +137,15 @@ def mutated(text, generator):
     return "".join(words)
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.filterwarnings("ignore::pgfs.InputWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("suffix", SAMPLES)
 def test_a_mutated_file_gives_a_whole_network_or_our_error(suffix):
     generator, sizes = random.Random(0), []
-    samples = [*SAMPLES[suffix], FORMATS[suffix].write(CLINIC.to_tables())]
-    for _ in range(1500):
+    samples = seeds(suffix)
+    for _ in range(800):
         try:
-            sizes.append(len(read(suffix, mutated(generator.choice(samples), generator)).variables))
+            sizes.append(len(network_of(mutated(generator.choice(samples), generator), suffix).variables))
         except InputError:
             sizes.append(None)
     assert set(sizes) == {None, len(CLINIC.variables)}

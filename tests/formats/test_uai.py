@@ -26,13 +26,20 @@ BY_PYAGRUM = (
 )
 
 
-@pytest.mark.parametrize("text", [TIDY, BY_PYAGRUM], ids=["standard", "pyAgrum"])
-def test_variables_and_states_are_numbered(load, text):
-    network = load(text, "uai")
+@pytest.mark.parametrize(
+    ("text", "order"), [(TIDY, None), (BY_PYAGRUM, "pyagrum")], ids=["standard", "pyAgrum"]
+)
+def test_variables_and_states_are_numbered(load, text, order):
+    network = load(text, "uai", table_order=order)
     assert (network.variables, network.states("1")) == (("0", "1", "2"), ("0", "1", "2"))
     assert network.parents("2") == ("0", "1")
     for number, variable in enumerate(CLINIC.variables):
         assert (network.table(str(number)) == CLINIC.table(variable)).all()
+
+
+def test_the_layout_of_pyagrum_leaves_the_order_in_doubt(load):
+    with pytest.raises(FormatError, match=r"order .* is in doubt"):
+        load(BY_PYAGRUM, "uai")
 
 
 def test_names_come_after_all_that_a_solver_reads(load, tmp_path):

@@ -4,9 +4,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from pgfs.errors import FormatError
-from pgfs.graphs import Network
-from tests.formats.support import CLINIC, changed
+from pgfs.errors import FormatError, InputWarning
+from pgfs.graphs import Network, VariableInfo
+from tests.formats.support import CLINIC, changed, text_of
 
 TABLE = "0.9 0.1 0.8 0.2 0.7 0.3 0.4 0.6 0.25 0.75 0.15 0.85"
 FEVER = '<state id="low" /><state id="high" /><parents>flu age</parents>'
@@ -27,6 +27,15 @@ TIDY = f"""\
 """
 
 
+DIAGNOSIS = (
+    TIDY.replace('<cpt id="fever"', '<cpt id="fever" diagtype="observation"')
+    .replace(
+        "</nodes>", '</nodes><observationcost><node id="fever"><cost>2.5</cost></node></observationcost>'
+    )
+    .replace("</name>", "</name><position>10 20 111 70</position><comment>one\\ntwo</comment>")
+)
+
+
 def deterministic(results):
     return f'<deterministic id="fever">{FEVER}<resultingstates>{results}</resultingstates></deterministic>'
 
@@ -44,9 +53,48 @@ def test_tables_list_the_last_parent_fastest(load):
     assert load(TIDY, "xdsl") == CLINIC
 
 
-def test_a_file_signed_by_pyagrum_lists_the_first_parent_fastest(load):
-    text = changed(TIDY, TABLE, "0.9 0.1 0.4 0.6 0.8 0.2 0.25 0.75 0.7 0.3 0.15 0.85")
-    assert load(changed(text, "GeNIe 4", "aGrUM 3.3.1"), "xdsl") == CLINIC
+def test_a_file_signed_by_pyagrum_needs_its_order_stated(load):
+    resaved = changed(TIDY, "GeNIe 4", "aGrUM 3.3.1")
+    built = changed(resaved, TABLE, "0.9 0.1 0.4 0.6 0.8 0.2 0.25 0.75 0.7 0.3 0.15 0.85")
+    for text, order in [(resaved, "standard"), (built, "pyagrum")]:
+        with pytest.raises(FormatError, match=r"order .* 'fever' is in doubt.*table_order='pyagrum'"):
+            load(text, "xdsl")
+        assert load(text, "xdsl", table_order=order) == CLINIC
+
+
+def test_the_order_is_not_in_doubt_where_both_agree(load):
+    text = changed(changed(TIDY, "GeNIe 4", "aGrUM 3.3.1"), TABLE, "0.9 0.1 " * 6)
+    assert load(text, "xdsl").table("fever")[1, 2, 0] == 0.9
+
+
+def test_roles_prices_and_drawing_are_read(load):
+    network = load(DIAGNOSIS, "xdsl")
+    assert (network.targets, network.observable, network.prices) == (("flu",), ("fever",), {"fever": 2.5})
+    assert network.info("flu") == VariableInfo(
+        "target", faults=["yes"], title="Has flu", comment="one\ntwo", position=(60, 45), size=(101, 50)
+    )
+    assert "<position>10 20 111 70</position>" in text_of(network, "xdsl")
+
+
+def test_a_cost_that_depends_on_other_nodes_is_its_highest(load):
+    text = changed(DIAGNOSIS, "<cost>2.5", "<parents>flu</parents><cost>2.5 4")
+    with pytest.warns(InputWarning, match="cost of 'fever' depends"):
+        assert load(text, "xdsl").prices == {"fever": 4}
+
+
+@pytest.mark.parametrize(
+    ("numbers", "states", "codes"),
+    [
+        ("<pointvalues>1 2 3</pointvalues>", ("1", "2", "3"), [0, 1]),
+        ("<intervals>0 5 10 inf</intervals>", ("0 - 5", "5 - 10", "10 - inf"), [0, 0]),
+    ],
+)
+def test_a_number_finds_its_value_or_interval_and_not_a_position(load, numbers, states, codes):
+    text = changed(
+        TIDY, '<state id="young" /><state id="adult" /><state id="old" />', "<state />" * 3 + numbers
+    )
+    network = load(text, "xdsl")
+    assert (network.states("age"), [*map(network.coder("age").code, [1, 2])]) == (states, codes)
 
 
 def test_a_deterministic_node_is_certain_of_its_results(load):
@@ -79,10 +127,10 @@ def test_a_noisy_max_keeps_a_tiny_leak(load):
     assert load(changed(TIDY, CPT, noisy_max("", parameters)), "xdsl").table("fever")[1, 2, 0] == 1e-30
 
 
-@pytest.mark.parametrize("kind", ["decision", "utility", "mau", "equation", "noisyadder"])
-def test_other_kinds_of_node_are_named(load, kind):
+@pytest.mark.parametrize(("tag", "kind"), [("equation", "continuous"), ("noisyadder", "noisyadder")])
+def test_other_kinds_of_node_are_named(load, tag, kind):
     with pytest.raises(FormatError, match=f"line 9: 'treat' is a node of the kind '{kind}'"):
-        load(changed(TIDY, CPT, f'<{kind} id="treat" />'), "xdsl")
+        load(changed(TIDY, CPT, f'<{tag} id="treat" />'), "xdsl")
 
 
 @pytest.mark.parametrize(
@@ -108,4 +156,4 @@ def test_a_saved_file_has_identifiers_and_parents_first_as_genie_needs(tmp_path)
     tables = {"x ray": (["<5", ">5"], ["2nd"], [[1, 0]]), "2nd": (["only"], [], [1])}
     Network.from_tables(tables).save(tmp_path / "odd.xdsl")
     text = (tmp_path / "odd.xdsl").read_text()
-    assert text.index('<cpt id="x2nd">') < text.index('<cpt id="x_ray">') < text.index('<state id="x_5_2" />')
+    assert text.index('<cpt id="x2nd">') < text.index('<cpt id="x_ray">') < text.index('<state id="gt_5" />')

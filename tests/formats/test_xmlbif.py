@@ -35,6 +35,15 @@ def test_every_spelling_is_the_same_network(load, spelling):
     assert load(SPELLINGS[spelling], "xml") == CLINIC
 
 
+@pytest.mark.parametrize(
+    ("written", "state"),
+    [("&amp;lt;=5", "<=5"), ("<=5 & up", "<=5 & up"), ("&apos;\\&apos;(5-9]\\&apos;&apos;", "'(5-9]'")],
+)
+def test_weka_escapes_a_state_twice_or_not_at_all(load, written, state):
+    text = changed(TIDY, "<OUTCOME>old</OUTCOME>", f"\n<OUTCOME>{written}</OUTCOME>")
+    assert load(text, "xml").states("age") == ("young", "adult", state)
+
+
 def test_it_may_have_the_suffix_of_bif(load):
     assert load(TIDY, "bif") == CLINIC
 
@@ -42,8 +51,6 @@ def test_it_may_have_the_suffix_of_bif(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('TYPE="nature"', 'TYPE="decision"', "line 5: 'age' is a node of the kind 'decision'"),
-        ('TYPE="nature"', 'TYPE="utility"', "line 5: 'age' is a node of the kind 'utility'"),
         ("<NAME>age</NAME>", "<NAME>age</NAME><TYPE>continuous</TYPE>", "line 5: 'age' .* 'continuous'"),
         ("<OUTCOME>old</OUTCOME>", "<STATE>old</STATE>", "line 6: .*<state> inside <variable>"),
         ("<OUTCOME>old</OUTCOME>", "old", "line 5: .*stray text 'old'"),

@@ -13,9 +13,8 @@ import pandas as pd
 
 import pgfs
 from pgfs.io.container import read_container, write_container
-from pgfs.io.networks.formats import FORMATS
 from tests.classifier.tables import patients
-from tests.formats.support import CLINIC, SUFFIXES
+from tests.formats.support import DIAGRAM, SUFFIXES, text_of
 from tests.fuzz.mutations import Choices, change_json, changed_array
 from tests.reading.general import check_quick_ways
 
@@ -68,11 +67,11 @@ class NetworkFiles:
         self.suffix = suffix
 
     def seeds(self):
-        from tests.formats.test_round_trips import SAMPLES
+        from tests.formats.test_diagrams import FILES
+        from tests.formats.test_round_trips import seeds
 
-        return [
-            text.encode() for text in [*SAMPLES[self.suffix], FORMATS[self.suffix].write(CLINIC.to_tables())]
-        ]
+        diagrams = [FILES[self.suffix], text_of(DIAGRAM, self.suffix)] if self.suffix in FILES else []
+        return [text.encode() for text in [*seeds(self.suffix), *diagrams]]
 
     def feed(self, data):
         self.path.write_bytes(data)
@@ -80,7 +79,10 @@ class NetworkFiles:
             network = pgfs.load_network(self.path)
         except pgfs.InputError:
             return False
-        assert all(np.allclose(network.table(name).sum(axis=-1), 1) for name in network.variables)
+        for name in network.variables:
+            rows = noisy.parameters if (noisy := network.noisy(name)) else network.table(name)
+            assert np.allclose(rows.sum(axis=-1), 1)
+            assert network.coder(name).states == network.states(name)
         assert network.fingerprint
         return True
 
@@ -180,7 +182,7 @@ class Sessions:
 
 
 TARGETS = {
-    **{f"network-{suffix}": partial(NetworkFiles, suffix) for suffix in SUFFIXES},
+    **{f"network-{suffix}": partial(NetworkFiles, suffix) for suffix in [*SUFFIXES, "dsc"]},
     "table-text": TextTables,
     **{f"model-{kind}": partial(SavedModels, kind) for kind in MODELS},
     **{f"session-{kind}": partial(Sessions, kind) for kind in ("network", "priced", "sfcs")},

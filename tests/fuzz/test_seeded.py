@@ -30,7 +30,7 @@ def test_a_damaged_model_or_session_works_or_is_our_error(tmp_path):
     run_in_child(damage_models_and_sessions, tmp_path)
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", [*SUFFIXES, "dsc"])
 def test_the_seeds_of_a_network_target_are_valid(tmp_path, suffix):
     target = TARGETS[f"network-{suffix}"](tmp_path)
     assert all(target.feed(seed) and target.feed(gzip.compress(seed)) for seed in target.seeds())

@@ -1,72 +1,178 @@
-"""The plain form in which every format takes and gives a network, and how a reader assembles it."""
+"""The plain form in which every format takes and gives a network."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from pgfs._utils.arrays import Floats
-from pgfs._utils.names import listing
-from pgfs.errors import FormatError, NetworkError
-from pgfs.io import limits
+from pgfs._utils.options import one_of
+from pgfs.errors import NetworkError
 
-Table = Floats
-Nodes = dict[str, tuple[tuple[str, ...], tuple[str, ...], Table]]
-"""`{name: (states, parents, table[parents..., own])}`"""
-
+Nodes = dict[str, tuple[tuple[str, ...], tuple[str, ...], Any]]
+"""`{name: (states, parents, table)}`. A table is an array, a `NoisyMax`, or None for a decision."""
 ROW_TOLERANCE = 0.0101
 """How far from 1 a row may sum: enough for 0.33, 0.33, 0.33."""
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_NEGATIVE_TOLERANCE = 1e-6
+"""How far below 0 rounding in single precision may leave a probability."""
+_ROUNDING = 1e-12
 
 
-def error_at(line: int, message: str) -> FormatError:
-    """The error for something on one line of a file."""
-    return FormatError(f"line {line}: {message}")
+@dataclass(frozen=True)
+class VariableInfo:
+    """What a network knows of a variable besides its table.
+
+    Attributes
+    ----------
+    role : {"target", "observation", "hidden", "decision"} or None
+        Whether it is to be diagnosed, can be observed, can never be observed, or is chosen.
+    price : float or None
+        What observing it costs.
+    faults : tuple of str
+        The states of a target that are faults, as opposed to healthy.
+    edges : tuple of float
+        The bounds of the states' intervals, one more than the states, rising or falling. An interval holds
+        its lower bound, and the highest holds its upper bound too.
+    values : tuple of float
+        The number that each state stands for.
+    unit : str
+        The unit of those numbers.
+    title : str
+        A name to show to people.
+    state_titles : tuple of str
+        The same for each state.
+    comment : str
+        The author's remarks.
+    position : (int, int) or None
+        Its centre in a drawing, in pixels from the left and from the top.
+    size : (int, int) or None
+        Its width and height there.
+
+    Raises
+    ------
+    InputError
+        If a field has the wrong type, or an impossible value.
+
+    Examples
+    --------
+    >>> VariableInfo(role="observation", price=40, edges=[0, 38, 45])
+    VariableInfo(role='observation', price=40.0, edges=(0.0, 38.0, 45.0))
+    """
+
+    role: Literal["target", "observation", "hidden", "decision"] | None = None
+    price: float | None = None
+    faults: tuple[str, ...] = ()
+    edges: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
+    unit: str = ""
+    title: str = ""
+    state_titles: tuple[str, ...] = ()
+    comment: str = ""
+    position: tuple[int, int] | None = None
+    size: tuple[int, int] | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in stated(self).items():
+            object.__setattr__(self, name, _checked(name, value))
+        if self.edges and self.values:
+            raise NetworkError("A variable has either edges or values, not both.")
+
+    def __repr__(self) -> str:
+        return f"VariableInfo({', '.join(f'{name}={value!r}' for name, value in stated(self).items())})"
 
 
-def unsupported_node(line: int, name: str, kind: str) -> FormatError:
-    """The error for a decision, utility, continuous or other such node."""
-    return error_at(line, f"{name!r} is a node of the kind {kind!r}. pgfs reads only discrete chance nodes.")
+def stated(info: VariableInfo) -> dict[str, Any]:
+    """The fields that are not at their defaults."""
+    defaults = vars(VariableInfo)
+    return {
+        name: value
+        for name, value in vars(info).items()
+        if type(value) is not type(defaults[name]) or value != defaults[name]
+    }
 
 
-def excerpt(text: str) -> str:
-    """The start of some text, for an error message."""
-    return repr(text[:200].strip().partition("\n")[0][:60])
+def _checked(name: str, value: Any) -> Any:
+    """A field of `VariableInfo`, in its exact type."""
+    if name == "role":
+        return one_of(value, ["target", "observation", "hidden", "decision", None], "role")
+    if name in ("unit", "title", "comment"):
+        if isinstance(value, str):
+            return value
+        wanted = "text"
+    elif name in ("faults", "state_titles"):
+        return tuple(map(str, _items(value)))
+    else:
+        numbers = [_number(item) for item in _items(value)]
+        finite = all(map(math.isfinite, numbers))
+        if name == "price":
+            if len(numbers) == 1 and finite and numbers[0] >= 0:
+                return numbers[0]
+            wanted = "a finite number, zero or more"
+        elif name == "values":
+            if finite:
+                return tuple(numbers)
+            wanted = "finite numbers"
+        elif name == "edges":
+            if not any(map(math.isnan, numbers)) and sorted(numbers) in (numbers, numbers[::-1]):
+                return tuple(numbers)
+            wanted = "numbers that rise or fall"
+        elif len(numbers) == 2 and finite:
+            return tuple(map(round, numbers))
+        else:
+            wanted = "two finite numbers"
+    raise NetworkError(f"{name} must be {wanted}, not {value!r:.200}.")
 
 
-def parents_first(parents: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
-    """A topological order, which is the given order if that is one."""
-    position = {variable: index for index, variable in enumerate(parents)}
-    if all(position[parent] < position[child] for child in parents for parent in parents[child]):
-        return tuple(parents)
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _number(value: Any) -> float:
+    """NaN for anything but a number."""
     try:
-        return tuple(TopologicalSorter(parents).static_order())
-    except CycleError as error:
-        raise NetworkError(f"The arcs form a cycle: {' -> '.join(map(repr, error.args[1]))}.") from None
+        return float(value) if isinstance(value, int | float | Real) else math.nan
+    except OverflowError:
+        return math.nan
 
 
-def read_numbers(text: str, most: int, line: int) -> list[float]:
-    """The numbers in text that starts on `line`. It stops one past `most`, enough to tell of a surplus."""
-    words = text.replace(",", " ").split(None, most + 1)[: most + 1]
-    numbers: list[float] = []
-    try:
-        numbers.extend(map(float, words))
-    except ValueError:
-        word = words[len(numbers)]
-        found = re.search(rf"(?<![^\s,]){re.escape(word[:60])}(?![\d.])", text)
-        line += text.count("\n", 0, found.start() if found else 0)
-        raise error_at(line, f"{excerpt(word)} is not a number.") from None
-    return numbers
+NO_INFO = VariableInfo()
 
 
-def write_rows(table: Table, separator: str = " ", spell: Callable[[float], str] = repr) -> list[str]:
-    """Each row of a table, last parent fastest, in digits that read back as the same floats."""
-    return [separator.join(map(spell, row)) for row in table.reshape(-1, table.shape[-1]).tolist()]
+class Utility(NamedTuple):
+    """What each combination of some variables' states is worth. A network's utilities add up.
+
+    Attributes
+    ----------
+    parents : tuple of str
+        The variables, which may include the decision.
+    table : ndarray
+        The amounts, with an axis for each parent. Higher is better.
+    """
+
+    parents: tuple[str, ...]
+    table: Floats
+
+
+@dataclass
+class Contents:
+    """All that a network file holds. In `info` and `properties`, the key None is the network itself."""
+
+    nodes: Nodes
+    utilities: dict[str, Utility] = field(default_factory=dict)
+    info: dict[str | None, VariableInfo] = field(default_factory=dict)
+    properties: dict[str | None, dict[str, str]] = field(default_factory=dict)
+    """Free-form attributes, in which pgfs keeps what a format has no field for."""
+    warnings: list[str] = field(default_factory=list)
+    by_pyagrum: bool = False
+
+    @property
+    def decision(self) -> str | None:
+        return next((name for name, (_, _, table) in self.nodes.items() if table is None), None)
 
 
 @dataclass(frozen=True)
@@ -87,85 +193,32 @@ class Family:
         given = ", ".join(f"{parent}={states[state]!r}" for (parent, states), state in index)
         return f"{self.variable!r} given {given}" if given else repr(self.variable)
 
-    def table(self, text: str, line: int) -> Table:
-        """The table whose numbers are listed row by row, last parent fastest."""
-        size = math.prod(self.shape)
-        numbers = read_numbers(text, size, line)
-        needs = f"The table of {self.variable!r} needs {size} numbers"
-        if len(numbers) > size:
-            raise error_at(line, f"{needs} but has more.")
-        if len(numbers) < size:
-            row = self.row(len(numbers) // len(self.states))
-            raise error_at(line, f"{needs} but has {len(numbers)}: they run out at the row for {row}.")
-        return np.array(numbers).reshape(self.shape)
+
+def normalise(rows: Floats) -> int | None:
+    """Make the rows sum to 1, or else return the first that is no distribution."""
+    if not rows.min() >= 0:
+        rows[(rows < 0) & (rows >= -_NEGATIVE_TOLERANCE)] = 0
+    with np.errstate(all="ignore"):
+        sums = rows.sum(axis=1)
+    errors = np.abs(sums - 1)
+    worst = errors.max()
+    if not (worst <= ROW_TOLERANCE and rows.min() >= 0):  # written so that NaN fails
+        return int(np.argmin((errors <= ROW_TOLERANCE) & (rows >= 0).all(axis=1)))
+    if worst > _ROUNDING:  # the other rows keep every bit, so that saving and loading changes nothing
+        rows /= np.where(errors > _ROUNDING, sums, 1.0)[:, None]
+    rows += 0.0  # turns -0.0, which would change the fingerprint, into 0.0
+    return None
 
 
-def first_parent_fastest(table: Table) -> Table:
-    """The table meant by numbers that were listed with the first parent, not the last, changing fastest."""
-    *parents, own = range(table.ndim)
-    return table.reshape(*table.shape[-2::-1], -1).transpose(*reversed(parents), own)
-
-
-class _Definition(NamedTuple):
-    parents: tuple[str, ...]
-    line: int
-    build: Callable[[Family], Table]
-
-
-class Draft:
-    """The variables and tables that a reader has met, in any order. `finish` checks that they pair up."""
-
-    def __init__(self) -> None:
-        self.states: dict[str, tuple[str, ...]] = {}
-        self._lines: dict[str, int] = {}
-        self._definitions: dict[str, _Definition] = {}
-
-    def declare(self, variable: str, states: Sequence[str], line: int) -> None:
-        """Note a variable."""
-        limits.check(len(self.states) + 1, limits.VARIABLES, "variables", line)
-        limits.check(len(states), limits.STATES, f"states of {variable!r}", line)
-        if variable in self.states:
-            raise error_at(line, f"{variable!r} was already declared on line {self._lines[variable]}.")
-        if not states:
-            raise error_at(line, f"{variable!r} has no states.")
-        if _UNDECODED.search("".join([variable, *states])):
-            raise error_at(line, f"The name or a state of {variable!r} is not UTF-8. Save the file as UTF-8.")
-        _refuse_repeats(states, f"states of {variable!r}", line)
-        self.states[variable], self._lines[variable] = tuple(states), line
-
-    def define(
-        self, variable: str, parents: Sequence[str], line: int, build: Callable[[Family], Table]
-    ) -> None:
-        """Note a variable's parents, and how to build its table once its size has been checked."""
-        limits.check(len(self._definitions) + 1, limits.VARIABLES, "tables", line)
-        limits.check(len(parents), limits.PARENTS, f"parents of {variable!r}", line)
-        if variable in self._definitions:
-            raise error_at(
-                line, f"{variable!r} already has a table on line {self._definitions[variable].line}."
-            )
-        _refuse_repeats(parents, f"parents of {variable!r}", line)
-        self._definitions[variable] = _Definition(tuple(parents), line, build)
-
-    def finish(self, last_line: int) -> Nodes:
-        """The nodes, in the order of their declaration."""
-        families, cells = {}, 0
-        for variable, (parents, line, _) in self._definitions.items():
-            if unknown := [name for name in (variable, *parents) if name not in self.states]:
-                raise error_at(
-                    line, f"The table of {variable!r} names {unknown[0]!r}, which is not declared."
-                )
-            families[variable] = Family(variable, self.states[variable], {p: self.states[p] for p in parents})
-            cells += math.prod(families[variable].shape)
-            limits.check(cells, limits.CELLS, f"probabilities in the tables up to that of {variable!r}", line)
-        if not self.states:
-            raise error_at(last_line, "The file ends without declaring a variable.")
-        for variable, line in self._lines.items():
-            if variable not in families:
-                raise error_at(line, f"{variable!r} has no table when the file ends on line {last_line}.")
-        tables = {name: self._definitions[name].build(family) for name, family in families.items()}
-        return {
-            name: (self.states[name], tuple(families[name].parents), tables[name]) for name in self.states
-        }
+def parents_first(parents: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    """A topological order, which is the given order if that is one."""
+    position = {variable: index for index, variable in enumerate(parents)}
+    if all(position[parent] < position[child] for child in parents for parent in parents[child]):
+        return tuple(parents)
+    try:
+        return tuple(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        raise NetworkError(f"The arcs form a cycle: {' -> '.join(map(repr, error.args[1]))}.") from None
 
 
 def repeated(names: Sequence[str]) -> list[str]:
@@ -173,8 +226,3 @@ def repeated(names: Sequence[str]) -> list[str]:
     if len(set(names)) == len(names):  # the usual case, and much quicker
         return []
     return [name for name, count in Counter(names).items() if count > 1]
-
-
-def _refuse_repeats(names: Sequence[str], what: str, line: int) -> None:
-    if twice := repeated(names):
-        raise error_at(line, f"The {what} hold {listing(twice)} more than once.")

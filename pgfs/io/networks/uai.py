@@ -1,7 +1,7 @@
 """The format of the UAI inference competitions: counts, scopes and then tables, all as bare numbers.
 
 It has no names, so variables and states are called "0", "1" and so on. Real names go in a comment after
-the last table, where a solver has stopped reading.
+the last table, where a solver has stopped reading, and properties go in a second one.
 """
 
 import json
@@ -12,9 +12,19 @@ from functools import partial
 import numpy as np
 
 from pgfs.io import limits
-from pgfs.io.networks.nodes import Draft, Family, Nodes, Table, error_at, first_parent_fastest, write_rows
-from pgfs.io.networks.scanner import Scanner
+from pgfs.io.networks.draft import Draft, read_table
+from pgfs.io.networks.nodes import Contents
+from pgfs.io.networks.properties import Dialect
+from pgfs.io.networks.syntax import Scanner, error_at, write_rows
 
+DIALECT = Dialect(
+    variable="(?s).*",
+    state="(?s).*",
+    native=lambda info: {},
+    has_diagrams=False,
+    needs_two_states=False,
+    omits=("title", "state_titles", "comment", "unit", "position"),
+)
 _COMMENT = r"#(?!\{)[^\n]*+"
 _C_COMMENT = re.compile(rb"\nc(?=\s)")
 """The start of a comment, in the competition of 2016."""
@@ -23,8 +33,8 @@ _PYAGRUM_LAYOUT = re.compile(
 )
 
 
-def read(data: bytes) -> Nodes:
-    """The nodes of a UAI file of the type BAYES. The last variable of a scope is the table's own."""
+def read(data: bytes) -> Contents:
+    """The contents of a UAI file of the type BAYES. The last variable of a scope is the table's own."""
     scanner = Scanner(_C_COMMENT.sub(b"\n# ", b"\n" + data)[1:], "#", _COMMENT)
     first_line = scanner.line
     if scanner.expect(r"(?i:BAYES|MARKOV)\b", "BAYES")[0].upper() == "MARKOV":
@@ -40,21 +50,24 @@ def read(data: bytes) -> Nodes:
     if len(scopes) != len(sizes):
         raise error_at(scanner.line, f"The file ends with {len(scopes)} tables for {len(sizes)} variables.")
     names = _names(scanner, sizes)
+    properties = _properties(scanner)
     if not scanner.at_end:
         raise scanner.unexpected("the end of the file")
 
     draft, variables = Draft(), list(names)
     for variable, states in names.items():
         draft.declare(variable, states, counts_line)
-    by_pyagrum = bool(_PYAGRUM_LAYOUT.match(data))
+        draft.describe(variable, counts_line, properties.get(variable, {}))
+    draft.contents.by_pyagrum = bool(_PYAGRUM_LAYOUT.match(data))
     for scope, (text, line) in zip(scopes, tables, strict=True):
         *parents, variable = (variables[index] for index in scope)
-        draft.define(variable, parents, line, partial(_table, text=text, line=line, by_pyagrum=by_pyagrum))
+        draft.define(variable, parents, line, partial(read_table, text=text, line=line))
     return draft.finish(scanner.line)
 
 
-def write(nodes: Nodes) -> str:
+def write(contents: Contents) -> str:
     """The text of a UAI file."""
+    nodes, properties = contents.nodes, {name: own for name, own in contents.properties.items() if own}
     position = {variable: index for index, variable in enumerate(nodes)}
     names = {variable: list(states) for variable, (states, _, _) in nodes.items()}
     sizes = [len(states) for states in names.values()]
@@ -65,8 +78,8 @@ def write(nodes: Nodes) -> str:
         )
     for _, _, table in nodes.values():
         lines += ["", str(table.size), *write_rows(table, spell=_without_exponent)]
-    if list(names.items()) != list(_numbered(sizes).items()):
-        lines += ["", "#" + json.dumps(names, ensure_ascii=False)]
+    if properties or list(names.items()) != list(_numbered(sizes).items()):
+        lines += ["", *("#" + json.dumps(part, ensure_ascii=False) for part in (names, properties) if part)]
     return "\n".join(lines) + "\n"
 
 
@@ -127,6 +140,13 @@ def _names(scanner: Scanner, sizes: list[int]) -> dict[str, list[str]]:
     raise error_at(line, "The comment that names the variables and states is damaged or does not fit them.")
 
 
-def _table(family: Family, text: str, line: int, by_pyagrum: bool) -> Table:
-    table = family.table(text, line)
-    return first_parent_fastest(table) if by_pyagrum else table
+def _properties(scanner: Scanner) -> dict[str, dict[str, str]]:
+    line = scanner.line
+    comment = scanner.take(r"#([^\n]*+)")
+    try:
+        properties = json.loads(comment[1]) if comment else {}
+        if all(isinstance(value, str) for own in properties.values() for value in own.values()):
+            return properties
+    except (ValueError, RecursionError, AttributeError):
+        pass
+    raise error_at(line, "The comment that holds the variables' properties is damaged.")

@@ -1,55 +1,94 @@
 """XMLBIF 0.3, as JavaBayes, Weka, pgmpy and pyAgrum write it. A table is listed last parent fastest."""
 
+import re
 from functools import partial
+from html import unescape
 
-from pgfs.errors import FormatError
-from pgfs.io.networks.markup import DECLARATION, Element, escape, parse
-from pgfs.io.networks.nodes import Draft, Family, Nodes, unsupported_node, write_rows
+from pgfs._utils.arrays import Floats
+from pgfs.io.networks.bif import describe, property_texts
+from pgfs.io.networks.draft import Draft, read_table, unsupported_node
+from pgfs.io.networks.nodes import Contents, Family
+from pgfs.io.networks.properties import Dialect
+from pgfs.io.networks.syntax import NOT_IN_XML, XML_DECLARATION, Element, escape_xml, parse_xml, write_rows
 
-_CHANCE_KINDS = ("nature", "chance", "discrete")
+_ENTITY = re.compile("&(?:amp|lt|gt|apos|quot);")
+_NAME = rf"(?s)(?![\s'].*\\'|\s|.*(?:{_ENTITY.pattern}|\s\s))[^\t\n\r{NOT_IN_XML}]+(?<!\s)"
+DIALECT = Dialect(variable=_NAME, state=_NAME, native=lambda info: {"position": info.position})
+_KINDS = dict.fromkeys(["nature", "chance", "discrete"], "chance") | {
+    "decision": "decision",
+    "utility": "utility",
+}
 # The second of each pair is the name from before version 0.3, which some writers still use.
 _STATE_TAGS = ("outcome", "value")
 _TABLE_TAGS = ("definition", "probability")
 
 
-def read(data: bytes) -> Nodes:
-    """The nodes of an XMLBIF file."""
-    root, last_line = parse(data, "bif")
+def read(data: bytes) -> Contents:
+    """The contents of an XMLBIF file."""
+    root, last_line = parse_xml(data, "bif")
     root.allow("network")
     network, draft = root.one("network"), Draft()
     network.allow("name", "property", "variable", *_TABLE_TAGS)
+    describe(draft, None, _properties(network), network.line)
     for element in network.all("variable"):
-        variable = _name(element.one("name"))
-        for kind in (element.attributes.get("type", "nature"), *map(_name, element.all("type"))):
-            if kind.lower() not in _CHANCE_KINDS:
-                raise unsupported_node(element.line, variable, kind)
+        name = _name(element.one("name"))
+        kinds = [element.attributes.get("type", "nature"), *map(_name, element.all("type"))]
+        for kind in kinds:
+            if kind.lower() not in _KINDS:
+                raise unsupported_node(element.line, name, kind)
         element.allow("name", "type", "property", *_STATE_TAGS)
-        draft.declare(variable, list(map(_name, element.all(*_STATE_TAGS))), element.line)
+        draft.declare(name, [*map(_name, element.all(*_STATE_TAGS))], element.line, _KINDS[kinds[0].lower()])
+        describe(draft, name, _properties(element), element.line)
     for element in network.all(*_TABLE_TAGS):
         element.allow("for", "given", "table", "property")
-        variable, parents = _name(element.one("for")), list(map(_name, element.all("given")))
-        table = element.one("table", variable)
-        draft.define(variable, parents, element.line, partial(Family.table, text=table.text, line=table.line))
+        parents = [*map(_name, element.all("given"))]
+        draft.define(_name(element.one("for")), parents, element.line, partial(_table, element))
     return draft.finish(last_line)
 
 
-def write(nodes: Nodes) -> str:
+def repair(data: bytes) -> bytes:
+    """Escape the `<` and `&` that old releases of Weka leave bare in names."""
+
+    def escaped(match: re.Match[bytes]) -> bytes:
+        name = re.sub(rb"&(?!#?\w++;)", b"&amp;", match[3]).replace(b"<", b"&lt;")
+        return match[0] if b"</" in match[3] or b"<!" in match[3] else match[1] + name + match[4]
+
+    return re.sub(rb"(?m)^([ \t]*+<(OUTCOME|NAME|FOR|GIVEN)>)(.*)(</\2>)", escaped, data)
+
+
+def write(contents: Contents) -> str:
     """The text of an XMLBIF file."""
-    lines = [DECLARATION, '<BIF VERSION="0.3">', "<NETWORK>", "<NAME>unknown</NAME>"]
-    for variable, (states, _, _) in nodes.items():
-        outcomes = [_element("OUTCOME", state) for state in states]
-        lines += ['<VARIABLE TYPE="nature">', _element("NAME", variable), *outcomes, "</VARIABLE>"]
-    for variable, (_, parents, table) in nodes.items():
-        lines += ["<DEFINITION>", _element("FOR", variable), *(_element("GIVEN", name) for name in parents)]
-        lines += ["  <TABLE>", *(f"    {row}" for row in write_rows(table)), "  </TABLE>", "</DEFINITION>"]
+
+    def elements(tag: str, *texts: str) -> list[str]:
+        return [f"  <{tag}>{escape_xml(text)}</{tag}>" for text in texts]
+
+    utilities = {name: (("0",), of, table[..., None]) for name, (of, table) in contents.utilities.items()}
+    lines = [XML_DECLARATION, '<BIF VERSION="0.3">', "<NETWORK>", "<NAME>unknown</NAME>"]
+    lines += elements("PROPERTY", *property_texts(contents, None))
+    for name, (states, _, table) in (contents.nodes | utilities).items():
+        kind = "utility" if name in utilities else "decision" if table is None else "nature"
+        lines += [f'<VARIABLE TYPE="{kind}">', *elements("NAME", name), *elements("OUTCOME", *states)]
+        lines += [*elements("PROPERTY", *property_texts(contents, name)), "</VARIABLE>"]
+    for name, (_, parents, table) in (contents.nodes | utilities).items():
+        lines += ["<DEFINITION>", *elements("FOR", name), *elements("GIVEN", *parents)]
+        if table is not None:
+            lines += ["  <TABLE>", *(f"    {row}" for row in write_rows(table)), "  </TABLE>"]
+        lines.append("</DEFINITION>")
     return "\n".join([*lines, "</NETWORK>", "</BIF>", ""])
 
 
 def _name(element: Element) -> str:
-    return element.text.strip()
+    """Weka escapes a name twice, as XML or as ARFF, when it saves a network that it has read."""
+    name = element.text.strip()
+    if name.startswith("'\\'") and name.endswith("\\''"):
+        return name[1:-1].replace("\\'", "'")
+    return _ENTITY.sub(lambda entity: unescape(entity[0]), name) if "&" in name else name
 
 
-def _element(tag: str, name: str) -> str:
-    if name != name.strip():
-        raise FormatError(f"XMLBIF cannot hold the outer spaces of {name!r}. Save as .bif or .net.")
-    return f"  <{tag}>{escape(name)}</{tag}>"
+def _properties(element: Element) -> list[str]:
+    return ["".join(own.pieces) for own in element.all("property")]
+
+
+def _table(definition: Element, family: Family) -> Floats:
+    table = definition.one("table", family.variable)
+    return read_table(family, table.text, table.line)
