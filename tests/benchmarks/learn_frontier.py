@@ -1,15 +1,30 @@
 """Accuracy against features read, beside the peers, by the protocol of the `frontier.py` yardstick.
 
-python tests/benchmarks/learn_frontier.py SHARED_FOLDER
+python tests/benchmarks/learn_frontier.py SHARED_FOLDER [TABLE ...] [--seed N]
 
-It also redraws docs/images/learning.png.
+At seed 0 the peers are the recorded ones, which include GDFS, and a run of all the tables redraws
+docs/images/learning.png.
 """
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from learning_support import SHARED, TABLES, points, timed, warm_up, yardstick
+from learning_support import (
+    SEED,
+    SHARED,
+    cached,
+    chosen,
+    geometric_mean,
+    mean_over_splits,
+    points,
+    read,
+    show_curves,
+    splits,
+    timed,
+    warm_up,
+    yardstick,
+)
 from printing import heading, row
 
 import pgfs
@@ -18,26 +33,31 @@ PEERS = yardstick.static_lightgbm, yardstick.static_logistic, yardstick.pruned_t
 BUDGETS = np.array(yardstick.BUDGETS)
 
 
-def peer_curves(train, test, y, truth, guess):
-    return [
-        yardstick.curve([guess, *peer(*yardstick.as_numbers(train, test, y), y, truth)]) for peer in PEERS
-    ]
+def majority(y, truth):
+    return 0.0, np.mean(truth == np.bincount(y).argmax())
+
+
+def peer_curves(train, test, y, truth):
+    numbers = yardstick.as_numbers(train, test, y)
+    return [yardstick.curve([majority(y, truth), *peer(*numbers, y, truth)]) for peer in PEERS]
+
+
+def run_peers(*split):
+    return cached("frontier", peer_curves, *split)
 
 
 def run(train, test, y, truth):
-    guess = 0.0, np.mean(truth == np.bincount(y).argmax())
     model, seconds = timed(pgfs.AcquisitionClassifier(mean_budget=4).fit, train, y)
     ours = points(model, test, truth, BUDGETS)
-    peers, peers_seconds = timed(peer_curves, train, test, y, truth, guess)
-    return yardstick.curve([guess, *ours]), peers, np.array(ours)[:, 0] / BUDGETS, seconds, peers_seconds
+    return yardstick.curve([majority(y, truth), *ours]), np.array(ours)[:, 0] / BUDGETS, seconds
 
 
-def compare(name, splits, recorded=None):
+def compare(name, X, y, recorded=None):
     """One table's figures and curves. `recorded` peers take the place of those run here, but for timing."""
-    ours, peers, spent, seconds, peers_seconds = (
-        np.mean(part, axis=0) for part in zip(*(run(*split) for split in splits), strict=True)
-    )
+    ours, spent, seconds = mean_over_splits(run(*split) for split in splits(X, y))
+    peers, peers_seconds = mean_over_splits(run_peers(*split) for split in splits(X, y))
     peers = (peers if recorded is None else recorded).max(axis=0)
+    show_curves(name, BUDGETS, pgfs=ours, peers=peers, spent=spent)
     useful = BUDGETS[np.argmax(ours >= ours.max() - 1e-9)] >= BUDGETS
     figures = {
         "table": name,
@@ -51,30 +71,35 @@ def compare(name, splits, recorded=None):
         "fit_s": seconds,
         "peers_s": peers_seconds,
     }
-    return figures, (name, ours, peers)
+    return figures | {"curves": (ours, peers)}
 
 
-def summarise(rows):
+def summarise(results):
+    """Print each table's figures as they come, and then return them all."""
     heading("Table", "Score", "Peers", "Lead", "Saving", "Top", "Spent", "Fit", "Peers' fit, without GDFS")
     layout = (
         "{table}; {score:.3f}; {peers:.3f}; {lead:+.2f}; {saving:.2f}; {best_lead:+.2f}; "
         "{least_spent:.0%} to {most_spent:.0%}; {fit_s:.1f} s; {peers_s:.1f} s"
     )
-    for figures in rows:
+    rows = []
+    for figures in results:
+        rows.append(figures)
         row(*layout.format(**figures).split("; "))
     table = pd.DataFrame(rows)
-    means = f"{table['lead'].mean():+.2f}", f"{np.exp(np.log(table['saving']).mean()):.2f}"
+    means = f"{table['lead'].mean():+.2f}", f"{geometric_mean(table['saving']):.2f}"
     row("Mean (geometric for saving)", "", "", *means, "", "", "", "")
+    return rows
 
 
-def draw(curves, path):
+def draw(rows, path):
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 4.6), layout="constrained")
-    for axes, (name, ours, peers) in zip(figure.subplots(2, 4).flat, curves, strict=True):
+    for axes, figures in zip(figure.subplots(2, 4).flat, rows, strict=True):
+        ours, peers = figures["curves"]
         axes.plot(BUDGETS, peers, "o--", color="0.45", markersize=3, label="best peer")
         axes.plot(BUDGETS, ours, "o-", color="tab:blue", markersize=3, label="pgfs")
-        axes.set(title=name, xscale="log")
+        axes.set(title=figures["table"], xscale="log")
         axes.set_xticks(BUDGETS[[0, 1, 3, 5, 7, 9]], BUDGETS[[0, 1, 3, 5, 7, 9]])
         axes.minorticks_off()
     figure.axes[0].legend()
@@ -84,11 +109,12 @@ def draw(curves, path):
 
 
 if __name__ == "__main__":
+    recorded = pd.read_csv(SHARED / "yardsticks" / "frontier_peers.csv", index_col=["table", "peer"])
+    tables = list(recorded.index.unique("table"))
+    names = chosen(tables)
     warm_up()
-    recorded = pd.read_csv(SHARED / "yardsticks" / "frontier_peers.csv").groupby("table", sort=False)
-    results = [
-        compare(name, yardstick.splits(TABLES / f"{name}.csv.gz"), peers.iloc[:, 2:].to_numpy())
-        for name, peers in recorded
-    ]
-    summarise([figures for figures, _ in results])
-    draw([curves for _, curves in results], Path(__file__).parents[2] / "docs" / "images" / "learning.png")
+    rows = summarise(
+        compare(name, *read(name), None if SEED else recorded.loc[name].to_numpy()) for name in names
+    )
+    if names == tables and not SEED:
+        draw(rows, Path(__file__).parents[2] / "docs" / "images" / "learning.png")

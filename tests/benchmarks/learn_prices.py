@@ -1,16 +1,16 @@
 """Bills plus error costs under Turney's prices, beside buying nothing, everything, and a fixed subset.
 
-python tests/benchmarks/learn_prices.py SHARED_FOLDER
+python tests/benchmarks/learn_prices.py SHARED_FOLDER [TABLE ...] [--seed N]
 
 The fixed subset and its model, logistic regression or LightGBM, are chosen by cross-validated loss on the
 training rows, among all the subsets that forward and backward searches meet at any of the error costs.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from learning_support import TABLES, yardstick
+from learning_support import TABLES, bills, cached, chosen, read, splits, yardstick
 from printing import heading, row
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -56,25 +56,25 @@ def fixed_losses(costs, train, test, y, truth):
                 if best == subset:
                     break
                 subset = best
-    chosen = {cost: min(tried, key=lambda subset: estimate(subset, cost)) for cost in ERROR_COSTS}
+    best_at = {cost: min(tried, key=lambda subset: estimate(subset, cost)) for cost in ERROR_COSTS}
     return [
-        [loss(subset, cost) for subset in (frozenset(), everything, chosen[cost])] for cost in ERROR_COSTS
+        [loss(subset, cost) for subset in (frozenset(), everything, best_at[cost])] for cost in ERROR_COSTS
     ]
 
 
 def our_losses(costs, train, test, y, truth):
     for error_cost in ERROR_COSTS:
         batch = pgfs.AcquisitionClassifier(costs, error_cost=error_cost).fit(train, y).acquire_many(test)
-        bills = [costs.total(test.columns[asked]) for asked in batch.order.to_numpy() > 0]
-        yield np.mean(bills) + error_cost * np.mean(batch.decisions != truth)
+        yield bills(costs, batch).mean() + error_cost * np.mean(batch.decisions != truth)
 
 
 if __name__ == "__main__":
     heading("Table", "Error cost", "pgfs", "Nothing", "Everything", "Fixed subset")
-    for name in ("heart_cleveland", "pima", "thyroid"):
+    for name in chosen(["heart_cleveland", "pima", "thyroid"]):
         costs, losses = pgfs.Costs.of(pd.read_csv(TABLES / f"{name}.costs.csv")), []
-        for train, test, y, truth in yardstick.splits(TABLES / f"{name}.csv.gz"):
-            split = costs, train[list(costs.features)], test[list(costs.features)], y, truth
-            losses.append(np.column_stack([list(our_losses(*split)), fixed_losses(*split)]))
+        for train, test, y, truth in splits(*read(name)):
+            split = train[list(costs.features)], test[list(costs.features)], y, truth
+            fixed, _ = cached(("prices", ERROR_COSTS), partial(fixed_losses, costs), *split)
+            losses.append(np.column_stack([list(our_losses(costs, *split)), fixed]))
         for error_cost, means in zip(ERROR_COSTS, np.mean(losses, axis=0), strict=True):
             row(name, f"{error_cost:,}", *(f"{loss:,.1f}" for loss in means))
