@@ -1,9 +1,9 @@
 from .acquisition.acquirer import Acquirer as Acquirer
-from .acquisition.core.belief import Belief as Belief
+from .acquisition.belief import Belief as Belief
 from .acquisition.metrics import global_accuracy as global_accuracy
 from .acquisition.metrics import mean_accuracy as mean_accuracy
 from .acquisition.metrics import mean_features as mean_features
-from .acquisition.policies.planner import Policy as Policy
+from .acquisition.policies.own import Policy as Policy
 from .acquisition.published.etana import Etana as Etana
 from .acquisition.published.fast_etana import FastEtana as FastEtana
 from .acquisition.published.ifc2f import Ifc2f as Ifc2f
@@ -11,6 +11,7 @@ from .acquisition.published.ifco import Ifco as Ifco
 from .acquisition.published.isec import Isec as Isec
 from .acquisition.published.sfcs import Sfcs as Sfcs
 from .acquisition.results import Batch as Batch
+from .acquisition.results import Outcome as Outcome
 from .acquisition.results import Result as Result
 from .acquisition.results import Step as Step
 from .acquisition.results import StopReason as StopReason

@@ -106,8 +106,12 @@ class LeanCompiler(compiler.CompilerBase):
 
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        own = {
+            typed_passes.NativeLowering: _LeanLoweringPass,
+            typed_passes.NopythonTypeInference: _LeanTypingPass,
+        }
         pipeline.passes = [
-            (_LeanLoweringPass if step is typed_passes.NativeLowering else step, description)
+            (own.get(step, step), description)
             for step, description in pipeline.passes
             if step.name() not in _IDLE_PASSES
         ]
@@ -120,6 +124,21 @@ class LeanCompiler(compiler.CompilerBase):
             self.state.library.enable_object_caching()
         with _remembering_call_types():
             return super().compile_extra(function)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LeanTypingPass(typed_passes.NopythonTypeInference):
+    """Lets a callee return a view, which Numba forbids where references are not counted."""
+
+    _name = "pgfs_lean_typing"
+
+    def run_pass(self, state: Any) -> bool:
+        context = state.targetctx
+        state.targetctx = context.subtarget(enable_nrt=True)
+        try:
+            return super().run_pass(state)
+        finally:
+            state.targetctx = context
 
 
 @contextmanager

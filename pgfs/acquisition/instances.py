@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pgfs._utils.names import closest, listing
-from pgfs.acquisition.core.problem import Problem
+from pgfs.acquisition.problem import Problem
 from pgfs.errors import InputError
 
 Instance = Mapping[Any, Any] | pd.Series | Callable[[str], Any]

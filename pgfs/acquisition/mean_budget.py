@@ -13,10 +13,10 @@ import numpy as np
 
 from pgfs._utils.arrays import Codes, Floats
 from pgfs._utils.options import Seed
+from pgfs.acquisition.base import BaseAcquirer, with_objective
 from pgfs.acquisition.batches import run_batch
-from pgfs.acquisition.buyer import Buyer
-from pgfs.acquisition.core.loop import POSTERIOR
-from pgfs.acquisition.core.rules import Rules
+from pgfs.acquisition.loop import POSTERIOR
+from pgfs.acquisition.objective import Objective
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 
@@ -32,7 +32,7 @@ _CAPS = (1, 1.5, 2, 3)
 
 class _Trial(NamedTuple):
     scale: float
-    rules: Rules
+    objective: Objective
     bills: Floats
     loss: float
     """The expected error cost, plus the bill if errors have a price of their own."""
@@ -43,30 +43,38 @@ class _Trial(NamedTuple):
         return float(self.bills.mean() + 2 * _standard_error(self.bills)) * (1 - 1e-12)
 
 
-def meet_mean_budget(buyer: Buyer, mean_budget: float, population: Network, random_state: Seed) -> Rules:
-    """The rules of least loss, of those tried, that keep to the budget on cases from `population`."""
-    rules, charges = buyer.rules, buyer.problem.market.charges
-    sample = _sample(buyer, population, random_state)
+def meet_mean_budget(
+    acquirer: BaseAcquirer, mean_budget: float, population: Network, random_state: Seed
+) -> Objective:
+    """The objective of least loss, of those tried, that keep to the budget on cases from `population`."""
+    objective, charges = acquirer.objective, acquirer.problem.cost_model.charges
+    sample = _sample(acquirer, population, random_state)
 
     def fit(cap: float, least: float) -> _Trial:
-        return _fit_scale(partial(_try, buyer, sample, mean_budget, cap), mean_budget, least)
+        return _fit_scale(partial(_try, acquirer, sample, mean_budget, cap), mean_budget, least)
 
-    buys_nothing = charges.min(where=charges > 0, initial=np.inf) / max(rules.stakes.sum(), 1e-300)
-    first = fit(rules.budget, min(buys_nothing, 1.0))
+    buys_nothing = charges.min(where=charges > 0, initial=np.inf) / max(objective.worst.sum(), 1e-300)
+    first = fit(objective.budget, min(buys_nothing, 1.0))
     if first.bills.mean() > mean_budget * (1 + 1e-12):
-        raise InputError(f"The {buyer.policy} policy ignores error costs, so it cannot keep a mean_budget.")
+        raise InputError(
+            f"The {acquirer.policy} policy ignores error costs, so it cannot keep a mean_budget."
+        )
     if first.scale == 1 or first.spend >= _UNDERSPENT * mean_budget:
-        return first.rules
-    capped = [fit(times * mean_budget, first.scale) for times in _CAPS if times * mean_budget < rules.budget]
+        return first.objective
+    capped = [
+        fit(times * mean_budget, first.scale) for times in _CAPS if times * mean_budget < objective.budget
+    ]
     trials = [first, *(trial for trial in capped if trial.spend <= mean_budget)]
-    return min(trials, key=lambda trial: np.float32(trial.loss)).rules
+    return min(trials, key=lambda trial: np.float32(trial.loss)).objective
 
 
-def _sample(buyer: Buyer, population: Network, random_state: Seed) -> Codes:
+def _sample(acquirer: BaseAcquirer, population: Network, random_state: Seed) -> Codes:
     """As many cases as can be run quickly. Each target needs purchases of its own."""
-    step_work = len(buyer.problem.target.groups) * buyer.problem.step_work + buyer.planner.step_work
+    step_work = (
+        len(acquirer.problem.target.groups) * acquirer.problem.model.step_work + acquirer.planner.step_work
+    )
     count = int(np.clip(_SAMPLING_WORK / step_work, _ROUNDS[0], _ROUNDS[-1]))
-    columns = [population.names.exact[name] for name in buyer.features]
+    columns = [population.names.exact[name] for name in acquirer.features]
     return np.ascontiguousarray(population.sample_codes(count, random_state)[:, columns])
 
 
@@ -85,20 +93,18 @@ def _fit_scale(attempt: Callable[[float], _Trial], mean_budget: float, least: fl
     return within or attempt(low)
 
 
-def _try(buyer: Buyer, sample: Codes, mean_budget: float, cap: float, scale: float) -> _Trial:
+def _try(acquirer: BaseAcquirer, sample: Codes, mean_budget: float, cap: float, scale: float) -> _Trial:
     """Run ever more of the sample, unless it is plainly over the budget or too few cases share their work."""
-    stakes, rewards = buyer.rules.stakes, buyer.rules.rewards
-    twin = buyer.with_rules(stakes=scale * stakes, rewards=scale * rewards, budget=cap)
+    twin = with_objective(acquirer, acquirer.objective.scaled(scale)._replace(budget=cap))
     for count in _ROUNDS:
         batch = run_batch(twin, sample[:count], decide=False)
         bills, histories = batch.costs.to_numpy(), np.where(batch.cases.turns, batch.cases.codes, -1)
         is_over = bills.mean() - 3 * _standard_error(bills) > mean_budget * (1 + 1e-12)
         if is_over or count >= len(sample) or len({*map(bytes, histories)}) > _MOST_HISTORIES:
             break
-    posteriors, starts = batch.cases.endings[:, POSTERIOR:], buyer.problem.compiled().engine.label_bounds[:-1]
-    risks = posteriors @ stakes - np.maximum.reduceat(posteriors @ rewards.T, starts, axis=1).sum(axis=1)
-    loss = risks.mean() + (0.0 if buyer.error_cost is None else bills.mean())
-    return _Trial(scale, twin.rules, bills, float(loss))
+    risks = acquirer.objective.decide(batch.cases.endings[:, POSTERIOR:])[1]
+    loss = risks.mean() + (bills.mean() if acquirer._errors_are_priced else 0.0)
+    return _Trial(scale, twin.objective, bills, float(loss))
 
 
 def _standard_error(bills: Floats) -> float:

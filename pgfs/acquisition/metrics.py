@@ -7,7 +7,7 @@ import pandas as pd
 
 from pgfs._utils.names import Names, listing, spelling
 from pgfs.acquisition.acquirer import Acquirer
-from pgfs.acquisition.core.error_costs import each_loss
+from pgfs.acquisition.objective import each_loss
 from pgfs.acquisition.results import Batch
 from pgfs.errors import InputError
 from pgfs.tables.frames import as_frame, has_names
@@ -53,7 +53,7 @@ def measure_several(acquirer: Acquirer, batch: Batch, labels: Any) -> dict[str, 
         errors = error_cost * (1 - right.all(axis=1).mean())
     else:
         prior = target.marginals(problem.prior)
-        losses, errors = each_loss(error_cost, target, prior, acquirer.usual_error_cost), 0.0
+        losses, errors = each_loss(error_cost, target, prior, lambda: acquirer.usual_error_cost), 0.0
         for index, (coder, loss) in enumerate(zip(target.coders, losses, strict=True)):
             truths, decided = (coder.code_column(own.iloc[:, index]) for own in _paired(labels, batch))
             errors += loss[truths, decided].mean()

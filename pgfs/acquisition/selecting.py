@@ -5,7 +5,6 @@ value can earn its place by what its being chosen would signal, only by what it 
 """
 
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,17 +12,15 @@ import pandas as pd
 import scipy  # its subpackages load on first use
 from numpy.typing import NDArray
 
-from pgfs._compile.kernels import lean_kernel, with_fixed_types
+from pgfs._compile.kernels import specialised
 from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs._utils.options import whole_number
 from pgfs._utils.progress import progress_bar
+from pgfs.acquisition.base import BaseAcquirer
 from pgfs.acquisition.batches import code_features
-from pgfs.acquisition.buyer import Buyer
 from pgfs.acquisition.instances import Instance
-from pgfs.inference.beliefs import Beliefs, copy_belief, observe, stack_on
-from pgfs.inference.engine import Engine
+from pgfs.inference.belief import Stack, copy_level, observe, posterior_at
 from pgfs.inference.query import impossible
-from pgfs.inference.scoring import tabulate
 from pgfs.tables.coders import MISSING, UNAVAILABLE
 from pgfs.tables.frames import as_frame
 
@@ -45,7 +42,7 @@ _SETTLED = 0.01
 
 
 def select_case(
-    acquirer: Buyer, instance: Instance, k: int | None, relevance: "Relevance | None"
+    acquirer: BaseAcquirer, instance: Instance, k: int | None, relevance: "Relevance | None"
 ) -> list[str]:
     """See `Acquirer.select`."""
     _check(k)
@@ -61,7 +58,9 @@ def select_case(
     return [acquirer.features[feature] for feature in _Case(acquirer, codes, relevance).select(k)]
 
 
-def select_rows(acquirer: Buyer, frame: Any, k: int | None, relevance: "Relevance | None") -> pd.DataFrame:
+def select_rows(
+    acquirer: BaseAcquirer, frame: Any, k: int | None, relevance: "Relevance | None"
+) -> pd.DataFrame:
     """See `Acquirer.select_many`."""
     _check(k)
     frame = as_frame(frame)
@@ -81,20 +80,21 @@ def _check(k: int | None) -> None:
 class _Case:
     """One case's values, and a stack of beliefs whose level 0 stays the prior."""
 
-    def __init__(self, acquirer: Buyer, codes: Codes, relevance: "Relevance | None", where: str = "") -> None:
-        problem, rules = acquirer.problem, acquirer.rules
-        self.engine, prior = problem.compiled()[:2]
-        self.beliefs, self.codes = stack_on(prior, 0, len(codes).bit_length() + 3), codes
+    def __init__(
+        self, acquirer: BaseAcquirer, codes: Codes, relevance: "Relevance | None", where: str = ""
+    ) -> None:
+        problem, objective = acquirer.problem, acquirer.objective
+        self.model, self.n_groups = problem.model, len(problem.target.groups)
+        self.stack, self.codes = self.model.open({}, len(codes).bit_length() + 3)[0], codes
         self.at_hand: list[int] = np.flatnonzero(codes >= 0).tolist()
         self.relevant = codes >= 0 if relevance is None else relevance.of(codes)
         if (accepted := self._observe(0, 1, self.at_hand)) < len(self.at_hand):
             evidence = {acquirer.features[at]: int(codes[at]) for at in self.at_hand[: accepted + 1]}
             raise impossible(problem.network, evidence, where)
-        self.full = self.beliefs.posterior[1].copy()
-        bounds, payoffs = self.engine.label_bounds, rules.rewards @ self.full
-        decisions = [start + payoffs[start:stop].argmax() for start, stop in pairwise(bounds)]
-        self.losses = rules.stakes - rules.rewards[decisions].sum(axis=0)
-        self.settled_risk = _SETTLED * self.losses @ prior.posterior[0]
+        self.full = posterior_at(self.stack, 1).copy()
+        actions = objective.decisions[:-1] + objective.decide(self.full)[0][0]
+        self.losses = objective.worst - objective.reward_table(actions).sum(axis=0)
+        self.settled_risk = _SETTLED * self.losses @ problem.prior
 
     def select(self, k: int | None) -> list[int]:
         """The values that matter, or the best `k` of them, and after those the best of the rest."""
@@ -113,7 +113,7 @@ class _Case:
 
     def needs(self) -> dict[int, float]:
         """The values left after trying to drop each in turn, and how far dropping it moved the posterior."""
-        moves = _divergence(self._outlook(0, self.at_hand)[0], self.beliefs.posterior[0])
+        moves = _divergence(self._outlook(0, self.at_hand)[0], posterior_at(self.stack, 0))
         relevant = self.relevant[self.at_hand]
         kept = self._prune_in_order(np.lexsort([moves, relevant]))
         # One early drop, such as of a switch whose branches agree, can make several others needed.
@@ -134,7 +134,7 @@ class _Case:
             kept = self._prune(level + 1, first)
             self._observe(level, level + 1, [*kept])
             return kept | self._prune(level + 1, second)
-        without = self.beliefs.posterior[level].copy()
+        without = posterior_at(self.stack, level).copy()
         move = float(_divergence(self._kept_posterior, without))
         if self._matters(features[0], level, move):
             return {features[0]: move}
@@ -142,7 +142,7 @@ class _Case:
         return {}
 
     def _matters(self, feature: int, level: int, move: float) -> bool:
-        without = self.beliefs.posterior[level]
+        without = posterior_at(self.stack, level)
         if move > _DECISIVE or _divergence(self.full, without) > _FAITHFUL:
             return True
         is_settled = max(self.losses @ without, self.losses @ self.full) < self.settled_risk
@@ -156,7 +156,7 @@ class _Case:
         if candidates and len(chosen) < k:
             self._observe(0, 1, chosen)
         while candidates and len(chosen) < k:
-            now, (posteriors, information) = self.beliefs.posterior[1], self._outlook(1, candidates)
+            now, (posteriors, information) = posterior_at(self.stack, 1), self._outlook(1, candidates)
             posteriors[_divergence(posteriors, now) < _NOTICEABLE] = now
             # Information, which breaks the ties, does not depend on the candidates' values.
             chosen.append(candidates.pop(np.lexsort([-information, _divergence(self.full, posteriors)])[0]))
@@ -165,18 +165,17 @@ class _Case:
 
     def _distance(self, features: list[int]) -> float:
         self._observe(0, 1, features)
-        return float(_divergence(self.full, self.beliefs.posterior[1]))
+        return float(_divergence(self.full, posterior_at(self.stack, 1)))
 
     def _outlook(self, level: int, features: list[int]) -> tuple[Floats, Floats]:
         """For each feature, the posterior that its value would lead to, and its expected information."""
-        information, tables = tabulate(self.engine, self.beliefs, level, len(self.codes))
-        joints = tables[:, self.engine.sensors[1, features] + self.codes[features]].T
-        n_targets = len(self.engine.label_bounds) - 1
-        return n_targets * joints / (joints.sum(axis=1, keepdims=True) + 1e-300), information[features]
+        information = self.model.information(self.stack, level)[features]
+        joints = self.model.joints(self.stack, level, np.array(features, np.int64), self.codes[features]).T
+        return self.n_groups * joints / (joints.sum(axis=1, keepdims=True) + 1e-300), information
 
     def _observe(self, source: int, level: int, features: list[int]) -> int:
         positions = np.array(features, np.int64)
-        return _observe_all(self.engine, self.beliefs, source, level, positions, self.codes)
+        return _observe_all(self.stack, source, level, positions, self.codes)
 
 
 def _divergence(posteriors: Floats, others: Floats) -> Floats:
@@ -184,14 +183,11 @@ def _divergence(posteriors: Floats, others: Floats) -> Floats:
     return scipy.special.rel_entr(posteriors, others + 1e-300).sum(axis=-1)
 
 
-@with_fixed_types
-@lean_kernel
-def _observe_all(
-    engine: Engine, beliefs: Beliefs, source: int, level: int, features: Integers, codes: Codes
-) -> int:
+@specialised
+def _observe_all(belief: Stack, source: int, level: int, features: Integers, codes: Codes) -> int:
     """Put at `level` the belief at `source` with these values added. Returns how many were possible."""
-    copy_belief(beliefs, source, level)
+    copy_level(belief, source, level)
     for count in range(len(features)):
-        if observe(engine, beliefs, level, features[count], codes[features[count]]) == 0:
+        if observe(belief, level, features[count], codes[features[count]]) == 0:
             return count
     return len(features)

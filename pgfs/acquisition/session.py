@@ -3,29 +3,31 @@
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from operator import methodcaller
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pgfs._compile.kernels import with_fixed_types
+from pgfs._utils.arrays import Floats
 from pgfs._utils.names import listing
-from pgfs.acquisition.buyer import Buyer
-from pgfs.acquisition.core.belief import Belief
-from pgfs.acquisition.core.desk import price_offers
-from pgfs.acquisition.core.loop import IMPOSSIBLE, PAUSED, Cases
-from pgfs.acquisition.core.run import Run, new_cases
+from pgfs.acquisition.base import BaseAcquirer
+from pgfs.acquisition.belief import Belief
 from pgfs.acquisition.instances import Instance
-from pgfs.acquisition.results import REASONS, Answer, Outcome, Result, StopReason
+from pgfs.acquisition.loop import IDLE, IMPOSSIBLE, Run, new_cases
+from pgfs.acquisition.results import REASONS, SHOWN_FAULTS, Answer, Outcome, Result, StopReason
 from pgfs.acquisition.session_json import write_session
-from pgfs.costs.model import prerequisites
+from pgfs.acquisition.workspace import price_offers
+from pgfs.costs.costs import as_amount
+from pgfs.costs.model import bill, prerequisites
 from pgfs.errors import InputError
 from pgfs.inference.query import code_evidence, impossible
-from pgfs.render.trail import describe_belief, money
+from pgfs.render.trail import money
 from pgfs.tables.coders import MISSING, UNAVAILABLE, UNREAD, UNSEEN
 
 Known = Mapping[str, Any] | pd.Series | None
 
+_UNSTARTED = IDLE - 1
 _price_offers = with_fixed_types(price_offers)
 
 
@@ -33,46 +35,146 @@ class Session:
     """A case in progress, for a person or a device. `Acquirer.start` makes one.
 
     A call that raises leaves the session as it was.
+
+    Parameters
+    ----------
+    acquirer : Acquirer
+        What suggests the features and decides.
+    known : mapping or Series, optional
+        Free evidence on any variables.
+    stake : float, default 1
+        What this case's error costs are multiplied by.
+
+    Examples
+    --------
+    >>> from pgfs import Acquirer, example_costs, example_network
+    >>> session = Acquirer(example_network(), "illness", example_costs(), error_cost=1000).start()
+    >>> session.next()
+    'fever'
+    >>> session.observe("fever", "no")
+    >>> session.cost
+    2.0
     """
 
-    def __init__(self, acquirer: Buyer, known: Known = None) -> None:
-        self._acquirer, self._problem = acquirer, acquirer.problem
+    def __init__(self, acquirer: BaseAcquirer, known: Known = None, stake: float = 1.0) -> None:
+        self._acquirer, self._problem, self._stake = acquirer, acquirer.problem, as_amount(stake, "stake")
         self._need: int
         """The feature that the loop waits for, or what else it last returned."""
         self._known: dict[str, Any] = {}
-        self._known_codes: dict[str, int] = {}
+        self._known_codes: dict[str, Any] = {}
         if known is not None:
             for (name, code), (_, value) in zip(
                 code_evidence(self._problem.network, known).items(), known.items(), strict=True
             ):
-                if code != MISSING:
+                if isinstance(code, np.ndarray) or code != MISSING:
                     self._known[name], self._known_codes[name] = value, code
         self._replay([])
 
     def next(self) -> str | None:
-        """The feature to get, or None when it is time to decide."""
-        if self._need == PAUSED:
+        """Suggest what to get next.
+
+        Returns
+        -------
+        str or None
+            The feature, or None when it is time to decide.
+        """
+        if self._need <= IDLE:
             self._need = self._run.advance()
         return self._problem.features.names[self._need] if self._need >= 0 else None
 
+    def price(self) -> float:
+        """Quote the suggested feature.
+
+        Returns
+        -------
+        float
+            What it would add to the bill, with any fee or panel; 0 when it is time to decide.
+        """
+        return bill([self._problem.offers[self._chosen]], self._run.space.unpaid[0]) if self.next() else 0.0
+
     def observe(self, feature: str, value: Any) -> None:
-        """Pay for a feature, suggested or not, and take in its value. None is a lookup that found nothing."""
+        """Pay for a feature, suggested or not, and take in its value.
+
+        Parameters
+        ----------
+        feature : str
+            Any feature that the budget and the prerequisites allow.
+        value : object
+            Its value, a `Likelihood` for an uncertain reading, or None for a lookup that found nothing.
+
+        Raises
+        ------
+        InputError
+            If the feature cannot be bought now, or the value is not one of its states.
+        ImpossibleEvidenceError
+            If the evidence so far rules the value out.
+        """
         self._take(self._offer_for(feature, value is not UNAVAILABLE), value)
 
     def skip(self, feature: str | None = None) -> None:
-        """Mark a feature as unavailable, by default the suggested one. That is free and says nothing."""
+        """Mark a feature as unavailable. That is free and says nothing.
+
+        Parameters
+        ----------
+        feature : str, optional
+            By default, the suggested one.
+
+        Raises
+        ------
+        InputError
+            If there is no suggestion, or the feature has been asked for already.
+        """
         if feature is None and (feature := self.next()) is None:
             raise InputError("There is nothing to skip: it is time to decide.")
         self.observe(feature, UNAVAILABLE)
 
     def undo(self) -> None:
-        """Take back the last `observe` or `skip`, and its price."""
+        """Take back the last `observe` or `skip`, and its price.
+
+        Raises
+        ------
+        InputError
+            If there is nothing to undo.
+        ImpossibleEvidenceError
+            Never for answers that were accepted before.
+        """
         if not self._answers:
             raise InputError("There is nothing to undo.")
         self._replay(self._answers[:-1])
 
+    def copy(self) -> Self:
+        """Fork the session.
+
+        Returns
+        -------
+        Session
+            An independent session at the same point.
+        """
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _answers=self._answers.copy(), _run=self._run.copy())
+        twin._actions = twin._run.space.nodes["action"]
+        return twin
+
     def finish(self, instance: Instance) -> Result:
-        """Buy the rest from an instance, and decide. Any error carries this session as `error.session`."""
+        """Buy the rest from an instance, and decide. Any error carries this session as `error.session`.
+
+        Parameters
+        ----------
+        instance : mapping, Series or callable
+            The case's values, or a function from a feature's name to its value.
+
+        Returns
+        -------
+        Result
+            The purchases and the decision.
+
+        Raises
+        ------
+        InputError
+            If a name or a value cannot be used.
+        ImpossibleEvidenceError
+            If the network rules the values out.
+        """
         try:
             if callable(instance) and not isinstance(instance, Mapping):
                 while (feature := self.next()) is not None:
@@ -89,7 +191,25 @@ class Session:
         return self.result()
 
     async def finish_async(self, fetch: Callable[[str], Awaitable[Any]] | Instance) -> Result:
-        """`finish`, awaiting each value that needs it."""
+        """Do as `finish`, awaiting each value that needs it.
+
+        Parameters
+        ----------
+        fetch : callable, mapping or Series
+            Usually a coroutine function from a feature's name to its value.
+
+        Returns
+        -------
+        Result
+            The purchases and the decision.
+
+        Raises
+        ------
+        InputError
+            If a name or a value cannot be used.
+        ImpossibleEvidenceError
+            If the network rules the values out.
+        """
         if not callable(fetch):
             return self.finish(fetch)
         try:
@@ -103,22 +223,52 @@ class Session:
 
     @property
     def belief(self) -> Belief:
-        return self._run.belief()
+        """What a policy would see now."""
+        return self._started().belief()
 
     @property
     def posterior(self) -> pd.Series:
-        return self._problem.target.series(self._run.desk.beliefs.posterior[0].copy())
+        """The probability of each state; with several targets, by target and state."""
+        return self._problem.target.series(self._started().posterior.copy())
 
     @property
     def cost(self) -> float:
         """What has been spent so far."""
-        return float(self._run.desk.histories["spent"][0])
+        return self._run.spent
+
+    def faults(self, n: int | None = SHOWN_FAULTS) -> pd.Series:
+        """Rank the likeliest faults, as `Result.faults` does.
+
+        Parameters
+        ----------
+        n : int or None, default 5
+            How many to list. None lists all.
+
+        Returns
+        -------
+        Series
+            Their probabilities, indexed like `posterior`, the likeliest first.
+        """
+        return self._acquirer.terms.ranked_faults(self._started().posterior, n)
+
+    def describe(self) -> str:
+        """Say in a line what is believed.
+
+        Returns
+        -------
+        str
+            The likeliest states or, among many targets, the likeliest faults.
+        """
+        return self._acquirer.terms.describe(self._started().posterior)
 
     def ranking(self) -> pd.DataFrame:
-        """What can be bought now: the suggestion first, and the rest by information per price.
+        """List what can be bought now: the suggestion first, and the rest by information per price.
 
-        `information` is in nats. `price` includes any fee, panel and unmet prerequisite. `worth` is the
-        expected error cost that the feature would save if it were the last purchase.
+        Returns
+        -------
+        DataFrame
+            By feature: `information` in nats; `price`, with any fee, panel and unmet prerequisite; and
+            `worth`, the expected error cost that the feature would save if it were the last purchase.
         """
         suggestion, belief = self.next(), self.belief
         prices: dict[str, float] = {}
@@ -132,78 +282,104 @@ class Session:
         return table.iloc[np.lexsort((-merit.to_numpy(), np.asarray(index != suggestion)))]
 
     def result(self) -> Result:
-        """The decision on what is known now. The session can go on afterwards."""
+        """Decide on what is known now. The session can go on afterwards.
+
+        Returns
+        -------
+        Result
+            The purchases so far and the decision.
+        """
         run, finished = self._run, self.next() is None
         reason = REASONS[self._chosen] if finished else StopReason.UNFINISHED
         states = None
-        if run.desk.rules.policy_decides:
+        if run.objective.policy_decides:
             states = run.decisions[0] if finished else run.planner.decide(run)
-        trace = run.cases.trace[0, : len(self._answers) + 1].copy()
+        trace, terms = run.cases.trace[0, : len(self._answers) + 1].copy(), self._acquirer.terms
         return Result(
-            self._acquirer.terms, dict(self._known), self._answers.copy(), trace, self.cost, reason, states
+            terms, dict(self._known), self._answers.copy(), trace, run.spent, reason, states, self._stake
         )
 
     def to_json(self) -> str:
-        """The session as text, for `Acquirer.resume`."""
-        return write_session(self._acquirer.fingerprint, self._known, self._answers, self._problem)
+        """Save the session.
+
+        Returns
+        -------
+        str
+            Text for `Acquirer.resume`. It holds the answers in the clear.
+        """
+        acquirer = self._acquirer
+        settings = {
+            "model": acquirer.fingerprint,
+            "usual_error_cost": acquirer.usual_error_cost,
+            "stake": self._stake,
+        }
+        return write_session(settings, self._known, self._answers, self._problem)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return methodcaller("resume", self.to_json()), (self._acquirer,)
 
     def __repr__(self) -> str:
         state = "ready to decide" if (feature := self.next()) is None else f"next {feature!r}"
-        progress = f"{len(self._answers)} asked, {money(self.cost)} spent"
-        return f"<Session: {progress}, {state}; {describe_belief(self.posterior)}>"
+        return f"<Session: {len(self._answers)} asked, {money(self.cost)} spent, {state}; {self.describe()}>"
 
     def _repr_html_(self) -> str:
         from pgfs.render.notebook import session_html
 
-        return session_html(self.next(), self.cost, self.posterior, self.ranking())
+        shown = self.faults() if self._acquirer.terms.has_many_targets else self.posterior
+        return session_html(self.next(), self.cost, shown, self.ranking())
 
     @property
     def _chosen(self) -> int:
         """The offer that is to be taken next, or the reason to stop."""
-        return int(self._run.desk.histories["offer"][0])
+        return self._actions.item(0)
 
     @property
     def _budget(self) -> float:
         return np.inf if self._acquirer.budget is None else self._acquirer.budget
 
-    def _open(self, cases: Cases) -> Run:
-        return Run(self._problem, self._acquirer.rules, self._acquirer.planner, cases, self._known_codes)
+    def _started(self) -> Run:
+        """The run, once it has traced its first posterior."""
+        if self._need == _UNSTARTED:
+            self._need = self._run.advance(choosing=False)
+        return self._run
 
     def _replay(self, answers: list[Answer]) -> None:
-        features = len(self._problem.coders)
-        self._run = self._open(
-            new_cases(self._problem, np.full((1, features), UNREAD, np.int32), features + 1)
+        acquirer, features = self._acquirer, self._problem.features.exact
+        codes = np.full((1, len(features)), UNREAD, np.int32)
+        cases = new_cases(self._problem, codes, len(features) + 1, np.array([self._stake]))
+        self._run = Run(
+            self._problem, acquirer.model, acquirer.objective, acquirer.planner, cases, self._known_codes
         )
+        self._actions, self._need = self._run.space.nodes["action"], _UNSTARTED
         self._answers: list[Answer] = []
-        self._need = PAUSED
+        for name, value in self._known.items():
+            if name in features:
+                acquirer.model.put_value(self._run.stack, features[name], value)
         for answer in answers:
             self._take(answer.offer, UNAVAILABLE if answer.outcome is Outcome.UNAVAILABLE else answer.value)
 
-    def _prices(self) -> np.ndarray:
-        desk, budget = self._run.desk, self._budget
-        if desk.rules.budget != budget:  # a cap that serves a mean budget binds the policy alone
-            desk = desk._replace(rules=desk.rules._replace(budget=budget))
-        _price_offers(desk, 0)
-        return desk.prices[0]
+    def _prices(self) -> Floats:
+        space, budget = self._run.space, self._budget
+        if space.objective.budget != budget:  # a cap that serves a mean budget binds the policy alone
+            space = space._replace(objective=space.objective._replace(budget=budget))
+        _price_offers(space, 0)
+        return space.prices[0]
 
     def _offer_for(self, feature: str, paying: bool, product: str | None = None) -> int:
         """The offer for a feature: that of the given or suggested product, or else the cheapest."""
-        problem, market, codes = self._problem, self._run.desk.market, self._run.desk.beliefs.codes[0]
+        problem, costs, codes = self._problem, self._run.space.costs, self._run.codes
         index = problem.features.index(feature)
+        if self._need == index and product in (None, problem.offers[self._chosen].name):
+            return self._chosen
         name, prices = problem.features.names[index], self._prices()
         if codes[index] != UNREAD:
             raise InputError(
                 f"{name!r} is known or has been asked for already. To change an answer, undo it."
             )
-        if product is None and self._need == index:
-            product = problem.offers[self._chosen].name
-        ways = np.flatnonzero(market.offers["feature"] == index).tolist()
+        ways = np.flatnonzero(costs.offers["feature"] == index).tolist()
         offer = min(ways, key=lambda way: (problem.offers[way].name != product, prices[way]))
         if paying:
-            needs = market.offers["feature"][prerequisites(market, offer)]
+            needs = costs.offers["feature"][prerequisites(costs, offer)]
             if unmet := [problem.features.names[need] for need in needs if codes[need] in (UNREAD, MISSING)]:
                 raise InputError(f"{name!r} requires {listing(unmet)} first.")
             if prices[offer] == np.inf:
@@ -213,37 +389,29 @@ class Session:
 
     def _take(self, offer: int, value: Any) -> None:
         """Answer any offer, and put off the loop's next choice until it is wanted."""
-        feature = int(self._problem.market.offers["feature"][offer])
-        self._code(feature, value, True)  # a bad value must fail before anything changes
-        histories = self._run.desk.histories
-        histories["offer"][0], histories["outright"][0], histories["first"][0] = offer, True, 0
-        self._answer(feature, value, True, choose=False)
+        self._started()
+        self._answer(self._problem.features.exact[self._problem.offers[offer].feature], value, True, offer)
 
-    def _code(self, feature: int, value: Any, looked_up: bool) -> tuple[int, Outcome]:
-        code = self._problem.coders[feature].code(value)
-        if code >= 0:
-            return code, Outcome.OBSERVED
-        if code == UNSEEN:
-            return code, Outcome.UNSEEN
-        return (
-            (UNSEEN, Outcome.EMPTY)
-            if looked_up and value is not UNAVAILABLE
-            else (MISSING, Outcome.UNAVAILABLE)
-        )
-
-    def _answer(self, feature: int, value: Any, looked_up: bool, choose: bool = True) -> None:
+    def _answer(self, feature: int, value: Any, looked_up: bool, offer: int | None = None) -> None:
+        """Give the loop a value: for the offer that it chose, and then it chooses again, or for another."""
         run, name = self._run, self._problem.features.names[feature]
-        code, outcome = self._code(feature, value, looked_up)
+        code, outcome = self._problem.coders[feature].code(value), Outcome.OBSERVED
+        if code == UNSEEN:
+            outcome = Outcome.UNSEEN
+        elif code < 0:
+            is_paid = looked_up and value is not UNAVAILABLE
+            code, outcome, value = (
+                (UNSEEN, Outcome.EMPTY, None) if is_paid else (MISSING, Outcome.UNAVAILABLE, None)
+            )
+        run.model.put_value(run.stack, feature, value)
+        if offer is not None:
+            run.impose(offer)
         run.cases.codes[0, feature] = code
-        kept = None if outcome is Outcome.UNAVAILABLE or outcome is Outcome.EMPTY else value
-        self._answers.append(Answer(name, kept, outcome, self._chosen))
-        self._need = PAUSED
-        self._need = run.advance(choose)
+        self._answers.append(Answer(name, value, outcome, self._chosen))
+        self._need = IDLE
+        self._need = run.advance(offer is None)
         if self._need == IMPOSSIBLE:
-            codes = run.cases.codes[0].tolist()
-            bought = {
-                answer.feature: codes[self._problem.features.exact[answer.feature]]
-                for answer in self._answers
-            }
+            codes, features = run.cases.codes[0].tolist(), self._problem.features.exact
+            bought = {answer.feature: codes[features[answer.feature]] for answer in self._answers}
             self._replay(self._answers[:-1])
             raise impossible(self._problem.network, self._known_codes | bought)

@@ -1,41 +1,59 @@
-"""A session as JSON: its model's fingerprint and its answers, from which it is played again."""
+"""A session as JSON: its model's fingerprint and its answers, from which it is played again.
 
+Format 2 adds the stake, likelihoods, and the default error cost with which the session began.
+"""
+
+import dataclasses
+import hashlib
 import json
-import math
-from typing import Any
+import statistics
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from pgfs.acquisition.core.problem import Problem
-from pgfs.acquisition.results import Answer, Outcome
+from pgfs.acquisition.problem import Problem
+from pgfs.acquisition.results import Answer, Outcome, plain_value
+from pgfs.costs.costs import Costs, as_amount
 from pgfs.errors import FormatError
-from pgfs.tables.coders import UNAVAILABLE, Bins, Coder
+from pgfs.graphs import Network
+from pgfs.tables.coders import UNAVAILABLE
 
-VERSION = 1
+VERSION = 2
 
 
-def write_session(fingerprint: str, known: dict[str, Any], answers: list[Answer], problem: Problem) -> str:
+class SavedSession(NamedTuple):
+    version: int
+    model: str
+    usual_error_cost: float | None
+    stake: float
+    known: dict[str, Any]
+    steps: list[tuple[str, Any, str]]
+    """Each one's feature, value and offer."""
+
+
+def write_session(
+    settings: dict[str, Any], known: dict[str, Any], answers: list[Answer], problem: Problem
+) -> str:
     coder, offers = problem.network.coder, problem.offers
     steps = [
         {
             "feature": name,
-            "value": _plain(coder(name), value),
+            "value": plain_value(value, coder(name)),
             "outcome": outcome,
             "offer": offers[offer].name,
         }
         for name, value, outcome, offer in answers
     ]
-    known = {name: _plain(coder(name), value) for name, value in known.items()}
-    return json.dumps({"pgfs_session": VERSION, "model": fingerprint, "known": known, "steps": steps})
+    known = {name: plain_value(value, coder(name)) for name, value in known.items()}
+    return json.dumps({"pgfs_session": VERSION, **settings, "known": known, "steps": steps})
 
 
-def read_session(text: str | bytes, fingerprint: str) -> tuple[dict[str, Any], list[tuple[str, Any, str]]]:
-    """What was known, and each step's feature, value and offer."""
+def read_session(text: str | bytes) -> SavedSession:
     try:
         saved = json.loads(text)
-        version = saved["pgfs_session"]
-        if version == VERSION:
-            model, known = saved["model"], dict(saved["known"])
+        if (version := saved["pgfs_session"]) in (1, VERSION):
             steps = [
                 (
                     step["feature"],
@@ -44,29 +62,49 @@ def read_session(text: str | bytes, fingerprint: str) -> tuple[dict[str, Any], l
                 )
                 for step in saved["steps"]
             ]
+            usual = None if version == 1 else as_amount(saved["usual_error_cost"], "Its error cost")
+            stake = as_amount(saved.get("stake", 1), "Its stake")
+            return SavedSession(version, saved["model"], usual, stake, dict(saved["known"]), steps)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise FormatError(
             f"This is not a session as to_json writes it ({type(error).__name__}: {error})."
         ) from None
-    if version != VERSION:
-        raise FormatError(
-            f"This session has format {version!r}, and this pgfs reads format {VERSION}. Upgrade pgfs."
-        )
-    if model != fingerprint:
-        raise FormatError(
-            "This session was started on a different model: its network, deciders, target, costs or "
-            "settings differ."
-        )
-    return known, steps
-
-
-def _plain(coder: Coder, value: Any) -> Any:
-    """A value that JSON can hold and that codes to the same state."""
-    if isinstance(value, np.floating):  # a number must stay exact, but widening 0.1 would spell another name
-        value = float(value if isinstance(coder, Bins) else str(value))
-    elif isinstance(value, np.bool_ | np.integer):
-        value = value.item()
-    is_plain = (
-        value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+    raise FormatError(
+        f"This session has format {version!r}, and this pgfs reads up to {VERSION}. Upgrade pgfs."
     )
-    return value if is_plain else str(value)
+
+
+def format_1_error_cost(costs: Costs) -> float:
+    """The default under which sessions of format 1 ran: 100 times the median positive price, or else fee."""
+    prices = costs.prices.values() if isinstance(costs.prices, dict) else [costs.prices]
+    panels, fees = ([price for price, _ in groups.values()] for groups in (costs.panels, costs.fees))
+    return 100.0 * statistics.median([*filter(None, [*prices, *panels])] or [*filter(None, fees)] or [1.0])
+
+
+def digest(parts: Any) -> str:
+    """Of a model's parts. It is the same in any process, and after saving and loading."""
+    return hashlib.sha256(json.dumps(_plain(parts)).encode()).hexdigest()
+
+
+def _plain(part: Any) -> Any:
+    """Of a user's own object, only the type counts."""
+    match part:
+        case None | str() | int() | float():
+            return part
+        case np.generic():
+            return _plain(part.item())
+        case np.ndarray() if part.dtype.kind in "biuf":
+            return [part.shape, hashlib.sha256(part.astype("<f8").tobytes()).hexdigest()]
+        case Network():
+            return part.fingerprint
+        case Costs():
+            return _plain(part.to_dict())
+        case Mapping():
+            return _plain(sorted(part.items(), key=lambda pair: str(pair[0])))
+        case set() | frozenset():
+            return sorted(map(str, part))
+        case list() | tuple() | np.ndarray() | pd.Index():
+            return [*map(_plain, part)]
+        case _ if dataclasses.is_dataclass(part):
+            return [type(part).__name__, _plain(vars(part))]
+    return type(part).__name__

@@ -13,7 +13,6 @@ from pgfs.acquisition.session import Session
 from pgfs.cli.ranges import Range
 from pgfs.cli.terminal import say
 from pgfs.errors import InputError
-from pgfs.explain.study import next_price
 from pgfs.graphs import Network
 from pgfs.render.trail import describe_belief, money
 from pgfs.tables.coders import UNSEEN, Bins, Coder
@@ -88,7 +87,7 @@ def interview(session: Session, network: Network, ranges: Mapping[str, Range]) -
     while (feature := session.next()) is not None:
         menu = Menu(network.coder(feature), ranges.get(feature))
         say(f"Belief: {describe_belief(session.posterior)}. Spent: {money(session.cost)}.")
-        say(f"{feature}? (price {money(next_price(session))})\n{menu}")
+        say(f"{feature}? (price {money(session.price())})\n{menu}")
         goes_on = _take_answer(session, menu)
         say()
         if not goes_on:

@@ -45,7 +45,7 @@ def open_model(path: Path, target: Sequence[str], **options: Any) -> Any:
 
 def say_usual_error_cost(model: "pgfs.AcquisitionClassifier") -> None:
     cost = money(model.acquirer_.usual_error_cost)
-    say(f"An error costs {cost}, which is 100 times the median price. --error-cost changes that.", err=True)
+    say(f"An error costs {cost}, enough to buy informative tests. --error-cost changes that.", err=True)
 
 
 def known_value(text: str, network: "pgfs.Network") -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """Price lists."""
 
 import math
-import statistics
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
@@ -135,15 +134,6 @@ class Costs:
         alone = self.prices if isinstance(self.prices, dict) else ()
         return tuple(
             dict.fromkeys([*alone, *(name for _, members in self.panels.values() for name in members)])
-        )
-
-    @property
-    def usual_error_cost(self) -> float:
-        """100 times the median positive price, or fee if all prices are 0."""
-        prices = self.prices.values() if isinstance(self.prices, dict) else [self.prices]
-        panels, fees = ([price for price, _ in groups.values()] for groups in (self.panels, self.fees))
-        return 100.0 * statistics.median(
-            [*filter(None, [*prices, *panels])] or [*filter(None, fees)] or [1.0]
         )
 
     def with_prerequisites(self, features: Iterable[str]) -> list[str]:

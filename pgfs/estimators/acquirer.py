@@ -7,19 +7,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Codes, Flags, Floats, Points
-from pgfs.acquisition.batches import code_features, run_batch
-from pgfs.acquisition.core.desk import CONFIDENT, money_left
-from pgfs.acquisition.core.loop import POSTERIOR, REASON, SPENT, Cases
-from pgfs.acquisition.core.run import Run
+from pgfs.acquisition.batches import code_features, code_known, run_batch
 from pgfs.acquisition.instances import match_keys
-from pgfs.acquisition.known import code_known
+from pgfs.acquisition.loop import POSTERIOR, REASON, SPENT
 from pgfs.acquisition.policies.registry import AnyPolicy
 from pgfs.acquisition.results import StopReason
 from pgfs.acquisition.session import Known, Session
+from pgfs.acquisition.workspace import CONFIDENT
 from pgfs.costs.costs import as_amount
+from pgfs.costs.model import money_left
 from pgfs.costs.shortlist import first_prices
-from pgfs.estimators.advice import NEVER_STOP, Advice
 from pgfs.estimators.base import TableAcquirer
+from pgfs.estimators.belief import NEVER_STOP, LearnedModel
 from pgfs.estimators.handover import KEPT, Handover, Hired, Person
 from pgfs.estimators.model import NEGLIGIBLE, Learned
 from pgfs.estimators.predictors.jury import Jury
@@ -27,7 +26,7 @@ from pgfs.estimators.purchases import bills
 from pgfs.estimators.results import LearnedBatch, LearnedResult
 from pgfs.estimators.stopping import Plan, Stopping
 from pgfs.learning.relevance import Relevance
-from pgfs.tables.coders import MISSING, as_value, as_values
+from pgfs.tables.coders import MISSING, as_values
 
 
 class Stopped(NamedTuple):
@@ -54,6 +53,7 @@ class LearnedAcquirer(TableAcquirer):
     """`limits` are those of `Acquirer`."""
 
     learned: Learned
+    model: LearnedModel
 
     def __init__(
         self, learned: Learned, *, mean_budget: float | None, policy: AnyPolicy, **limits: Any
@@ -63,16 +63,13 @@ class LearnedAcquirer(TableAcquirer):
         super().__init__(
             model.network, model.target, model.costs, policy=first, negligible=NEGLIGIBLE, **limits
         )
-        rules = self.rules
+        rules = self.objective
         if mean_budget is not None:
             mean_budget, self.error_cost = as_amount(mean_budget, "mean_budget"), limits["error_cost"]
             # The trials tell the bill only of choices like theirs.
-            rules = rules._replace(views=learned.views)
+            rules = rules._replace(weights=learned.views.max(axis=(1, 2), initial=0))
             if self.error_cost is None:  # a search must weigh errors as it did in the trials
-                scale = model.costs.usual_error_cost / rules.stakes.max()
-                rules = rules._replace(
-                    stakes=scale * rules.stakes, rewards=scale * rules.rewards, weighs_errors=True
-                )
+                rules = rules.scaled(self.usual_error_cost / rules.worst.max())._replace(weighs_errors=True)
         self._handover = Handover(model.takers, learned.trials, rules.losses, model.prior)
         self._plan = Plan(NEVER_STOP, float(self.error_cost is not None), rules.budget)
         if rules.weighs_errors:
@@ -82,41 +79,31 @@ class LearnedAcquirer(TableAcquirer):
         one_purchase = self._plan.cap < 2 * first_prices(model.costs, self.features).min()
         if policy == "auto" and (learned.searches or one_purchase):
             self._policy = "lookahead" if one_purchase else "auto"
-        # It is the pooled posterior that must be confident, and not the one that a search imagines.
-        self._confidence = rules.confidence
-        self._adopt(rules._replace(budget=self._plan.cap, confidence=np.inf, advised=True))
+        self._adopt(rules._replace(budget=self._plan.cap, fitted_stopping=True))
         self.mean_budget = mean_budget  # only now, or "auto" would search less than it did in the trials
-        self._jury = Jury.of(model.committee, model.prior, learned.says, learned.leanings)
+        jury = Jury.of(model.committee, model.prior, learned.says, learned.leanings)
+        self.model = LearnedModel(self.problem, model.committee.scales, jury, self._plan.table)
         members = np.array(["network", *model.committee.deciders])
         self._voices = np.array(["+".join(members[says > 0]) or "network" for says in learned.says], object)
 
-    def start(self, known: Known = None) -> "LearnedSession":
-        return LearnedSession(self, known)
+    def start(self, known: Known = None, *, stake: float = 1.0) -> "LearnedSession":
+        return LearnedSession(self, known, stake)
 
     def spends(self) -> Floats:
         """The mean bill of the training rows, for ever more features."""
         return bills(self.learned.trials.in_final.prices).mean(axis=0)
 
-    def advice(self, points: Points, steps: int = 1) -> Advice:
-        return Advice.on(points, self._jury, self._plan.table, self._confidence, steps=steps)
-
-    def point(self, feature: int, value: Any) -> Points:
-        """A value as the deciders see it."""
-        return self.learned.model.committee.scales.score(
-            feature, as_value(self.problem.coders[feature], value)
-        )
-
     def decide(self, cases: Stopped) -> Verdicts:
         """Who decides each case, and how. A confident one is never handed over."""
-        states = self.problem.target.best_states(self.rules.rewards, cases.posteriors)[:, 0]
+        states = self.terms.best_states(cases.posteriors)[:, 0]
         deciders = self._voices[cases.n_seen]
-        if self.rules.policy_decides:
+        if self.objective.policy_decides:
             states, deciders[:] = cases.by_policy, self.policy
         verdicts = Verdicts(states, deciders, np.zeros(len(states), bool), np.zeros(len(states)))
         if not self.takers:
             return verdicts
         savings = self._handover.savings(cases.posteriors, cases.n_seen)
-        left = money_left(self.rules.budget, 0.0) - cases.spent
+        left = money_left(self.objective.budget, 0.0) - cases.spent
         chosen = np.where(cases.confident, KEPT, self._handover.choose(savings, self._plan.rate, left))
         for position, (name, taker) in enumerate(self.takers.items()):
             rows = np.flatnonzero(chosen == position)
@@ -126,17 +113,17 @@ class LearnedAcquirer(TableAcquirer):
                 states[rows] = taker.decide(cases.points[rows])
         return verdicts
 
-    def _acquire_frame(self, frame: pd.DataFrame, known: pd.DataFrame) -> LearnedBatch:
+    def _acquire_frame(self, frame: pd.DataFrame, known: pd.DataFrame, stakes: Floats) -> LearnedBatch:
         evidence = code_known(self.network, known)
         codes, (points, is_known) = code_features(self.problem, frame, evidence), self._points(frame, known)
-        advice = self.advice(points)
-        batch = run_batch(self, codes, evidence, frame.index, advance=advice.advance)
+        model = self.model.on(points)
+        batch = run_batch(self, codes, evidence, frame.index, stakes=stakes, model=model)
         cases, endings = batch.cases, batch.cases.endings
-        endings[:, POSTERIOR:] = posteriors = advice.notes.posteriors[:, 0]
+        posteriors = endings[:, POSTERIOR:]
         points[(cases.turns == 0) & ~is_known] = np.nan
         ending = endings[:, SPENT], endings[:, REASON] == CONFIDENT, batch.states[:, 0]
-        verdicts = self.decide(Stopped(points, posteriors, advice.notes.n_seen[:, 0], *ending))
-        endings[:, SPENT] = np.minimum(endings[:, SPENT] + verdicts.charges, self.rules.budget)
+        verdicts = self.decide(Stopped(points, posteriors, model.records.n_seen[:, 0], *ending))
+        endings[:, SPENT] = np.minimum(endings[:, SPENT] + verdicts.charges, self.objective.budget)
         return LearnedBatch(
             self.terms, frame.index, cases, verdicts.states[:, None],
             columns=self.learned.columns, deciders=verdicts.deciders, deferrals=verdicts.deferrals,
@@ -161,43 +148,19 @@ class LearnedAcquirer(TableAcquirer):
 
 
 class LearnedSession(Session):
-    """Its posteriors are the committee's. `belief` and `ranking` are the network's."""
-
     _acquirer: LearnedAcquirer
 
-    @property
-    def posterior(self) -> pd.Series:
-        return self._problem.target.series(self._advice.notes.posteriors[0, len(self._answers)].copy())
-
     def result(self) -> LearnedResult:
-        result, notes, step = super().result(), self._advice.notes, len(self._answers)
-        result.trace[:, POSTERIOR:] = notes.posteriors[0, : step + 1]
+        result, belief = super().result(), self._run.stack
         ending = [result.cost], [result.stop_reason is StopReason.CONFIDENT], result.states
         stopped = Stopped(
-            self._advice.points, notes.posteriors[:, step], notes.n_seen[:, step], *map(np.array, ending)
+            belief.points, belief.posterior[None], belief.notes.n_seen[0], *map(np.array, ending)
         )
         state, decider, deferred, charge = (
             np.ravel(part).tolist()[0] for part in self._acquirer.decide(stopped)
         )
-        cost = min(result.cost + charge, self._budget)
-        return LearnedResult(
-            result.terms, result.known, result.answers, result.trace, cost, result.stop_reason, [state],
-            decided_by=decider, deferred=deferred, handover_price=charge,
-        )  # fmt: skip
-
-    def _open(self, cases: Cases) -> Run:
-        acquirer, features = self._acquirer, self._problem.features
-        points = np.full(cases.codes.shape, np.nan, np.float32)
-        for name, value in self._known.items():
-            if name in features.exact:
-                points[0, features.exact[name]] = acquirer.point(features.exact[name], value)
-        self._advice = acquirer.advice(points, steps=cases.trace.shape[1])
-        run = Run(
-            self._problem, acquirer.rules, acquirer.planner, cases, self._known_codes, self._advice.advance
-        )
-        run.advance(choose=False)  # which notes the first posterior
-        return run
-
-    def _answer(self, feature: int, value: Any, looked_up: bool, choose: bool = True) -> None:
-        self._advice.points[0, feature] = self._acquirer.point(feature, value)
-        super()._answer(feature, value, looked_up, choose)
+        parts: dict[str, Any] = vars(result) | {
+            "cost": min(result.cost + charge, self._budget),
+            "states": [state],
+        }
+        return LearnedResult(**parts, decided_by=decider, deferred=deferred, handover_price=charge)

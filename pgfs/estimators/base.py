@@ -2,6 +2,7 @@
 
 from pgfs._utils.arrays import Floats
 from pgfs.acquisition.acquirer import Acquirer
+from pgfs.acquisition.session_json import format_1_error_cost
 from pgfs.estimators.handover import Takers
 from pgfs.estimators.model import Learned, Plain
 
@@ -14,12 +15,7 @@ class TableAcquirer(Acquirer):
 
     @property
     def usual_error_cost(self) -> float:
-        return self.learned.usual_error_cost or super().usual_error_cost
-
-    @property
-    def losses(self) -> Floats:
-        """By truth and decision, at the stated error cost, which a mean budget may scale in the rules."""
-        return self._first_rules().losses
+        return self.learned.usual_error_cost or format_1_error_cost(self.costs)
 
     def spends(self) -> Floats:
         """Typical bills, for ever more features."""

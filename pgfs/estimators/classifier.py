@@ -12,10 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pgfs._utils.options import Seed
-from pgfs.acquisition.core.error_costs import ErrorCost
+from pgfs.acquisition.batches import KnownColumns
 from pgfs.acquisition.instances import Instance
-from pgfs.acquisition.known import KnownColumns
 from pgfs.acquisition.metrics import hits
+from pgfs.acquisition.objective import ErrorCost
 from pgfs.acquisition.policies.registry import AnyPolicy, resolve_policy
 from pgfs.acquisition.session import Known, Session
 from pgfs.costs.costs import Costs
@@ -49,7 +49,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
     costs : number, mapping, DataFrame or Costs, default 1
         Every column needs a price.
     error_cost : number, {truth: cost}, "balanced" or DataFrame of truth by decision
-        The price of a wrong decision. With no budget or confidence either, 100 times the median price.
+        The price of a wrong decision. With no budget or confidence either, 100 times the dearest test,
+        and more if a class is rare.
     budget, mean_budget : number
         A cap on each case's bill, and one on the average over cases like the training rows.
     confidence : number

@@ -10,6 +10,7 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names, as_list, listing
 from pgfs._utils.options import as_generator
 from pgfs.acquisition.acquirer import Acquirer
+from pgfs.acquisition.objective import default_error_cost
 from pgfs.acquisition.published.method import Method
 from pgfs.costs.costs import Costs, as_amount
 from pgfs.costs.shortlist import table_costs
@@ -57,7 +58,8 @@ def learn(X: Any, y: Any, settings: Mapping[str, Any]) -> Learned | Plain:
         learned = train(coded.of(0))
     else:
         learned = learn_several(frame, labels, coded, costs, recipe.max_features, train, rng)
-    return learned._replace(usual_error_cost=costs.usual_error_cost)
+    shares = [_prior(coded.keep([]).of(index), prevalence) for index in range(coded.n_targets)]
+    return learned._replace(usual_error_cost=default_error_cost(costs, np.concatenate(shares)))
 
 
 def _check_settings(settings: Mapping[str, Any], coded: CodedFrame, method: Method | None) -> None:

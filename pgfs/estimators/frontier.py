@@ -43,7 +43,7 @@ def measure(acquirer: TableAcquirer, frame: pd.DataFrame, labels: Any) -> dict[s
     right = pd.Series(chances[np.arange(len(truths)), truths])
     recalls = recall_by_class(truths, right)
     usual = acquirer.usual_error_cost * (1 - np.eye(n_classes))
-    losses = usual if acquirer.error_cost is None else acquirer.losses
+    losses = usual if acquirer.losses is None else acquirer.losses.to_numpy()
     return {
         "mean_cost": batch.costs.mean(),
         "mean_features": batch.acquired.to_numpy().sum() / len(frame),

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pgfs._utils.arrays import Floats
-from pgfs.acquisition.core.rules import NO_VIEWS
 from pgfs.acquisition.published.method import Method
 from pgfs.costs.costs import Costs
 from pgfs.estimators.handover import Hired, Takers
@@ -12,6 +13,7 @@ from pgfs.estimators.trials import Trials
 from pgfs.graphs import Network
 from pgfs.learning.relevance import Relevance
 
+NO_VIEWS = np.empty((0, 0, 0))
 NEGLIGIBLE = 1e-6
 """Components less likely than this are skipped in scoring features."""
 
@@ -49,7 +51,7 @@ class Learned(NamedTuple):
     usual_error_cost: float | None = None
     """By the prices of all the usable columns, kept or not."""
     views: Floats = NO_VIEWS
-    """Those of the `Rules` under which the trials ran."""
+    """The largest number in each slice is a target's weight in the trials."""
 
 
 class Plain(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pgfs._utils.arrays import Codes, Floats
-from pgfs.acquisition.core.loop import POSTERIOR
-from pgfs.acquisition.known import code_known
+from pgfs.acquisition.batches import code_known
+from pgfs.acquisition.loop import POSTERIOR
 from pgfs.acquisition.published.method import Method
 from pgfs.acquisition.published.sfcs import BUILT_IN, Selection, Sfcs
 from pgfs.acquisition.session import Known, Session
@@ -70,11 +70,11 @@ class PlainAcquirer(TableAcquirer):
         policy = learned.method or ("greedy" if policy == "auto" else policy)
         super().__init__(learned.network, learned.target, learned.costs, policy=policy, **settings)
 
-    def start(self, known: Known = None) -> "PlainSession":
-        return PlainSession(self, known)
+    def start(self, known: Known = None, *, stake: float = 1.0) -> "PlainSession":
+        return PlainSession(self, known, stake)
 
-    def _acquire_frame(self, frame: pd.DataFrame, known: pd.DataFrame) -> LearnedBatch:
-        batch = super()._acquire_frame(frame, known)
+    def _acquire_frame(self, frame: pd.DataFrame, known: pd.DataFrame, stakes: Floats) -> LearnedBatch:
+        batch = super()._acquire_frame(frame, known, stakes)
         deciders = np.full(len(batch), BUILT_IN, object)
         if isinstance(self.planner, Selection):
             codes = np.where(batch.cases.turns > 0, batch.cases.codes, MISSING)
@@ -103,6 +103,6 @@ class PlainSession(Session):
     _acquirer: PlainAcquirer
 
     def result(self) -> LearnedResult:
-        result, beliefs = super().result(), self._run.desk.beliefs
-        decider = self._acquirer.decider(beliefs.codes[0], beliefs.posterior[0])
+        result = super().result()
+        decider = self._acquirer.decider(self._run.codes, self._run.posterior)
         return LearnedResult(**vars(result), decided_by=decider, deferred=False, handover_price=0.0)

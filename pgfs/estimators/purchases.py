@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Codes, Flags, Floats, Points
-from pgfs.acquisition.core.loop import PRICE, Cases
+from pgfs.acquisition.loop import PRICE, Cases
 from pgfs.tables.coders import MISSING
 
 

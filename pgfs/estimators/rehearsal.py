@@ -9,12 +9,13 @@ from numpy.random import Generator
 
 from pgfs._utils.arrays import Codes, Floats, Points, Rows
 from pgfs.acquisition.acquirer import Acquirer
+from pgfs.acquisition.base import with_objective
 from pgfs.acquisition.batches import run_batch
-from pgfs.acquisition.core.error_costs import ErrorCost
-from pgfs.acquisition.core.loop import POSTERIOR
-from pgfs.estimators.advice import Advice
+from pgfs.acquisition.loop import POSTERIOR
+from pgfs.acquisition.objective import ErrorCost
+from pgfs.estimators.belief import LearnedModel
 from pgfs.estimators.crew import Crew
-from pgfs.estimators.model import NEGLIGIBLE, Model
+from pgfs.estimators.model import NEGLIGIBLE, NO_VIEWS, Model
 from pgfs.estimators.predictors.jury import Jury, pool_walks
 from pgfs.estimators.predictors.says import fit_leanings, fit_says
 from pgfs.estimators.purchases import Purchases, masked
@@ -72,7 +73,8 @@ class Rehearsal:
 
     @property
     def views(self) -> Floats:
-        return self._acquirer(self.final, "greedy").rules.views
+        weights = self._acquirer(self.final, "greedy").objective.weights
+        return weights[:, None, None] * np.ones(len(self.final.prior)) if len(weights) else NO_VIEWS
 
     def hire(self, model: Model, training: Rows, rng: Generator) -> None:
         """Train a model's classifiers on what it would buy for its training rows."""
@@ -148,26 +150,32 @@ class Rehearsal:
 
     def _acquirer(self, model: Model, policy: Any) -> Acquirer:
         settings = {"error_cost": self.error_cost, "policy": policy, "negligible": NEGLIGIBLE}
-        return Acquirer(model.network, model.target, model.costs, **settings).with_rules(advised=True)
+        acquirer = Acquirer(model.network, model.target, model.costs, **settings)
+        return with_objective(acquirer, acquirer.objective._replace(fitted_stopping=True))
 
 
 def _buy_all(model: Model, acquirer: Acquirer, jury: Jury, codes: Codes, points: Points) -> _Walk:
     steps = codes.shape[1] + 1
-    advice = Advice.on(points, jury, steps=steps, opinions=True)
-    cases = run_batch(acquirer, codes, traced_steps=steps, advance=advice.advance).cases
-    purchases, notes = Purchases.of(cases), advice.notes
+    beliefs = LearnedModel(acquirer.problem, model.committee.scales, jury).on(
+        points, steps=steps, opinions=True
+    )
+    cases = run_batch(acquirer, codes, traced_steps=steps, model=beliefs).cases
+    purchases, notes = Purchases.of(cases), beliefs.records
     verdicts = np.empty((len(codes), steps, len(model.hired)), np.int32)
     for position, taker in enumerate(model.hired.values()):
         for end in range(steps):
             verdicts[:, end, position] = taker.decide(masked(points, purchases.order, end))
     noted: list[np.ndarray] = [
-        notes.promises,
-        notes.posteriors,
         cases.trace[..., POSTERIOR:],
+        notes.network,
         notes.n_seen,
         notes.opinions,
     ]
-    return _Walk._make([purchases.order, purchases.prices, *map(purchases.before_each, noted), verdicts])
+    is_free = (purchases.order >= 0) & (purchases.prices == 0)
+    promises = np.where(is_free, np.inf, purchases.before_each(notes.promises))
+    return _Walk._make(
+        [purchases.order, purchases.prices, promises, *map(purchases.before_each, noted), verdicts]
+    )
 
 
 def _lengthened(by_step: np.ndarray, steps: int) -> np.ndarray:

@@ -13,8 +13,9 @@ import pandas as pd
 
 from pgfs._utils.arrays import Floats
 from pgfs.acquisition.acquirer import Acquirer
+from pgfs.acquisition.base import with_objective
 from pgfs.acquisition.batches import code_features, run_batch
-from pgfs.acquisition.core.loop import POSTERIOR
+from pgfs.acquisition.loop import POSTERIOR
 from pgfs.costs.costs import Costs
 from pgfs.costs.shortlist import first_prices, shortlist
 from pgfs.estimators.model import Learned, Plain
@@ -78,7 +79,10 @@ def _held_out_errors(
 
 def _try(network: Network, targets: list[str], costs: Costs, rows: pd.DataFrame, truths: Floats) -> Floats:
     acquirer = Acquirer(network, targets, costs, policy="greedy")
-    acquirer = acquirer.with_rules(weighs_errors=False, confidence=1, most_features=_JUDGED_STEPS[-1])
+    acquirer = with_objective(
+        acquirer,
+        acquirer.objective._replace(weighs_errors=False, confidence=1, most_features=_JUDGED_STEPS[-1]),
+    )
     codes, errors = code_features(acquirer.problem, rows, {}), []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)

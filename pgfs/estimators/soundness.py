@@ -11,13 +11,12 @@ import numpy as np
 
 from pgfs._utils.options import positive
 from pgfs.acquisition.acquirer import Acquirer
-from pgfs.acquisition.core.rules import NO_VIEWS
 from pgfs.acquisition.published.method import Method
 from pgfs.acquisition.published.sfcs import Selection, Tree
 from pgfs.costs.costs import Costs
 from pgfs.errors import FormatError
 from pgfs.estimators.handover import Person
-from pgfs.estimators.model import Learned, Model, Plain
+from pgfs.estimators.model import NO_VIEWS, Learned, Model, Plain
 from pgfs.estimators.predictors.committee import DECIDERS, Committee
 from pgfs.estimators.predictors.gaussians import Gaussians
 from pgfs.estimators.predictors.scales import Scales

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pgfs._utils.arrays import Flags, Floats
-from pgfs.acquisition.core.desk import money_left
-from pgfs.acquisition.core.rules import Rules
-from pgfs.estimators.advice import StoppingTable
+from pgfs.acquisition.objective import Objective
+from pgfs.costs.model import money_left
+from pgfs.estimators.belief import StoppingTable
 from pgfs.estimators.handover import Handover
 from pgfs.estimators.purchases import bills, first_stop
 from pgfs.estimators.trials import Paths, Trials
@@ -67,7 +67,7 @@ class Stopping:
     """The worth of every cell, under the losses of `rules`. `least_rate` is 0 if errors have no price."""
 
     def __init__(
-        self, trials: Trials, rules: Rules, prior: Floats, handover: Handover, least_rate: float
+        self, trials: Trials, rules: Objective, prior: Floats, handover: Handover, least_rate: float
     ) -> None:
         self._rules, self._prior, self._handover = rules, prior, handover
         self._losses = losses = rules.losses

@@ -11,7 +11,7 @@ from pgfs._utils.arrays import Floats, Points, Rows
 from pgfs._utils.names import Names, as_list
 from pgfs._utils.options import whole_number, workers
 from pgfs._utils.progress import progress_bar
-from pgfs.acquisition.core.error_costs import ErrorCost
+from pgfs.acquisition.objective import ErrorCost
 from pgfs.acquisition.policies.registry import AnyPolicy, resolve_policy
 from pgfs.costs.costs import Costs
 from pgfs.costs.shortlist import first_prices, shortlist

@@ -115,7 +115,9 @@ def frontier(study: Study, folds: list[Fold]) -> Analysis:
             points = {f"mean budget {row['mean_budget']:g}": row[[*own]] for _, row in curve.iterrows()}
         else:
             points = {
-                f"error cost {price:,.4g}": scores(_at_error_cost(model, price).acquire_many(cases), truths)
+                f"error cost {price:,.4g}": scores(
+                    model.with_budget(None, error_cost=price, confidence=None).acquire_many(cases), truths
+                )
                 for price in _error_costs(study.acquirer.costs)
             }
         rows.append({"method": plots.OWN_SETTINGS, "setting": "its own settings", **own})
@@ -152,13 +154,3 @@ def _error_costs(costs: Costs) -> Floats:
     """Raising the price of an error, from that of the cheapest test, traces the whole curve."""
     prices = [price for name in costs.features if (price := costs.total([name]))] or [1.0]
     return np.geomspace(min(prices), 100 * sum(prices), _ERROR_PRICES)
-
-
-def _at_error_cost(model: Any, price: float) -> Any:
-    if hasattr(model, "with_budget"):
-        return model.with_budget(None, error_cost=price, confidence=None)
-    rules = model.rules
-    scale = price / (rules.stakes.max() or 1.0)
-    return model.with_rules(
-        stakes=scale * rules.stakes, rewards=scale * rules.rewards, weighs_errors=True, confidence=np.inf
-    )

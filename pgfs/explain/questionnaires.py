@@ -14,7 +14,7 @@ from pgfs._utils.progress import progress_bar
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.session import Known
 from pgfs.explain.case import belief_in
-from pgfs.explain.study import acquirer_of, as_text, class_names, next_price
+from pgfs.explain.study import acquirer_of, as_text, class_names
 from pgfs.io.files import FilePath, write_atomically
 from pgfs.render.questionnaire import embedded_page, questionnaire_page
 from pgfs.render.trail import money, percent
@@ -129,7 +129,7 @@ def _grow(acquirer: Acquirer, known: Known, room: Iterable[int]) -> tuple[list[N
         else:
             states, joint = acquirer.network.states(feature), session.belief.joint(feature).T
             node["ask"] = acquirer.features.index(feature)
-            node["price"] = money(next_price(session))
+            node["price"] = money(session.price())
             node["next"] = [_IMPOSSIBLE] * (len(states) + 1)
             here = len(nodes)
             for at, odds in enumerate((joint.sum(axis=1) / joint.sum()).tolist()):

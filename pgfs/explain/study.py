@@ -13,7 +13,6 @@ from pgfs._utils.options import Seed, as_generator
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.metrics import recall_by_class
 from pgfs.acquisition.results import Batch
-from pgfs.acquisition.session import Session
 from pgfs.errors import Hint, InputError
 from pgfs.tables.coders import MISSING, Categories, Coder
 from pgfs.tables.frames import as_frame, has_names
@@ -29,15 +28,6 @@ def acquirer_of(model: Any) -> Acquirer:
             "is neither."
         )
     return acquirer
-
-
-def next_price(session: Session) -> float:
-    """What the suggested feature would add to the bill, with any fee or panel."""
-    spent = session.cost
-    session.observe(str(session.next()), None)
-    price = session.cost - spent
-    session.undo()
-    return price
 
 
 def as_text(decision: Any) -> str:

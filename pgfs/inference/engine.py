@@ -1,4 +1,4 @@
-"""A plan becomes the arrays that the kernels in `beliefs` work on."""
+"""A plan becomes the arrays that the kernels in `tree_belief` work on."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -48,6 +48,14 @@ class Engine(NamedTuple):
     rough_emissions: NDArray[np.float32]
     """If any are, scoring reads these, which is twice as fast. They err low, so that no gain is made up."""
 
+    def with_tables(self, log_prior: Floats, emissions: Floats) -> "Engine":
+        rough = _rough(emissions, self.negligible)
+        return self._replace(log_prior=log_prior, emissions=emissions, rough_emissions=rough)
+
+
+def _rough(emissions: Floats, negligible: float) -> NDArray[np.float32]:
+    return (emissions[: None if negligible else 0] * (1 - 1e-6)).astype(np.float32)
+
 
 def compile_engine(plan: Plan, negligible: float = 0.0) -> Engine:
     tree, log_prior, cliques = _working_tables(plan)
@@ -81,10 +89,9 @@ def compile_engine(plan: Plan, negligible: float = 0.0) -> Engine:
         families[lengths] = np.cumsum(families[lengths]) - families[lengths]
     label_bounds = np.cumsum([0, *families["width"][len(members) :]])
     exact = np.concatenate(emissions)
-    rough = (exact[: None if negligible else 0] * (1 - 1e-6)).astype(np.float32)
     return Engine(
         tree, log_prior, families, np.concatenate(readouts), exact, places, label_bounds, plan.joined,
-        float(negligible), rough,
+        float(negligible), _rough(exact, negligible),
     )  # fmt: skip
 
 
@@ -109,10 +116,15 @@ def _working_tables(plan: Plan) -> tuple[Tree, Floats, dict[Scope, tuple[int, Ta
     return tree, logs, {scope: (number[clique], tables[clique]) for scope, clique in own.items()}
 
 
+def message_work(engine: Engine) -> int:
+    """Roughly the nanoseconds that a pass of messages takes."""
+    return len(engine.tree.links) // 2 + 15 * len(engine.tree.cliques)
+
+
 def step_work(engine: Engine) -> int:
     """Roughly the nanoseconds to observe a value and score every candidate. The same on any machine."""
     labels, columns = int(engine.label_bounds[-1]), int(engine.sensors[2, -1])
     cliques = engine.tree.cliques[engine.families["clique"]]
     products = int((cliques["stop"] - cliques["start"]) @ (engine.families["width"] + 16)) // 8
-    one_pass = len(engine.tree.links) // 2 + 15 * len(engine.tree.cliques) + products
+    one_pass = message_work(engine) + products
     return 300 + one_pass * (1 if engine.joined else 1 + labels) + labels * columns

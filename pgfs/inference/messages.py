@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._compile.kernels import fill, lean_kernel, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Floats
 
@@ -36,18 +36,6 @@ class Tree(NamedTuple):
 
     cliques: np.ndarray
     links: Links
-
-
-@subroutine
-def fill(values: Floats, value: float) -> None:
-    for index in range(len(values)):  # assigning to a slice takes far longer to compile
-        values[index] = value
-
-
-@subroutine
-def copy(source: np.ndarray, destination: np.ndarray) -> None:
-    for index in range(len(source)):
-        destination[index] = source[index]
 
 
 @subroutine

@@ -119,8 +119,8 @@ def test_a_mean_budget_only_caps():
 
 def test_the_default_error_cost_is_shown():
     result = acquire({"a": 0, "b": 1, "c": 3, "d": 20})
-    assert result.error_cost == 300
-    assert "an error costs 300" in str(result)
+    assert result.error_cost == 2000
+    assert "an error costs 2,000" in str(result)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,6 @@ def test_a_price_list_with_groups():
         ({"costs": [1, 2]}, "not a mapping"),
         ({"costs": {"usless": 1}}, "Did you mean 'useless'"),
         ({"costs": {"a": 1, "A": 2}}, "twice"),
-        ({"costs": {"y": 1}}, "'y' is the target"),
         ({"costs": pgfs.Costs({"a": 1}, fees={"f": (1, ["b"])})}, "'b', which has no price"),
         (
             {"costs": pgfs.Costs({"c": 1}, panels={"p": (1, ["a", "b"])}, requires={"a": "c", "c": "b"})},

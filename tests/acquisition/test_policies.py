@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pgfs
-from pgfs.acquisition.policies import lookahead
+from pgfs.acquisition.policies import search
 from tests.oracles import (
     asia,
     expected_loss,
@@ -22,7 +22,10 @@ POLICIES = ["greedy", "lookahead", "optimal"]
 @pytest.fixture(autouse=True)
 def rollouts_only(monkeypatch):
     """These problems are so small that lookahead would otherwise solve them exactly."""
-    monkeypatch.setattr(lookahead, "optimal_work", lambda *_: np.inf)
+    work = search.optimal_work
+    monkeypatch.setattr(
+        search, "optimal_work", lambda problem, offers=None: work(problem) if offers is None else np.inf
+    )
 
 
 def random_problem(seed, n_features=5):

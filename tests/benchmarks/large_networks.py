@@ -47,7 +47,7 @@ def main(shared):
             expected = peer.query([target], evidence, show_progress=False).values
             for ours in (result.posterior, pgfs.posterior(network, target, evidence)):
                 difference = max(difference, np.abs(ours - expected).max())
-        summary = acquirer.problem.compiled().summary
+        summary = acquirer.problem.model.summary
         print(
             f"| {name} | {summary} | {compiled - start:.3f} s | {1e3 * step:.3g} ms | {difference:.0e} |",
             flush=True,

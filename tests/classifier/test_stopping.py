@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from pgfs.acquisition.core.rules import Rules
+from pgfs.acquisition.objective import Objective
 from pgfs.estimators.handover import Handover
 from pgfs.estimators.purchases import first_stop
 from pgfs.estimators.stopping import Stopping
@@ -47,7 +47,7 @@ def walks(n_rows, seed):
 def test_the_rule_is_within_three_percent_of_the_optimum(error_cost):
     paths, new = walks(4000, seed=0), walks(50_000, seed=1)
     trials, losses = Trials(paths, np.empty(0), paths, paths), error_cost * (1 - np.eye(2))
-    rules = Rules(np.full(2, float(error_cost)), error_cost * np.eye(2), np.empty((0, 0, 0)), True)
+    rules = Objective.of([losses])
     table = Stopping(trials, rules, PRIOR, Handover({}, trials, losses, PRIOR), 1.0).plan(None).table
     risks = error_cost * new.posteriors.min(axis=2)
     go = table.go[np.arange(STEPS + 1), np.searchsorted(table.risk_cuts, risks, "right"), -1]

@@ -44,7 +44,9 @@ def test_one_pass_for_each_state_when_joining_is_too_large(monkeypatch):
     for seed in range(25):
         network = random_network(seed, size=9, fewest_states=2)
         target, *features = np.random.default_rng(seed).permutation(network.variables).tolist()
-        methods.add(check_every_step(network, target, features, seed).problem.compiled().engine.joined)
+        methods.add(
+            check_every_step(network, target, features, seed).problem.model.open({}, 1)[0].engine.joined
+        )
     assert False in methods
 
 
@@ -67,7 +69,7 @@ def test_hidden_variables_are_summed_out_ahead_of_time():
     network = random_network(5, size=60, fewest_states=2, zeros=0)
     features = list(network.variables[-4:])
     acquirer = pgfs.Acquirer(network, "v0", dict.fromkeys(features, 1))
-    assert len(acquirer.problem.compiled().engine.log_prior) < 500
+    assert len(acquirer.problem.model.open({}, 1)[0].engine.log_prior) < 500
     evidence = network.sample(1, 0).iloc[0][features]
     expected = pgfs.posterior(network, "v0", evidence)
     assert acquirer.start(evidence).posterior.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-9)

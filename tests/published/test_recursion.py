@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgfs
-from pgfs.acquisition.published.queue import Wallet
+from pgfs.acquisition.published.queue import Spending
 from tests.oracles import every_case, expected_loss, joint, least_loss, naive_bayes, zero_one
 from tests.published import reference
 from tests.published.support import likelihoods, naive_network
@@ -18,7 +18,7 @@ def solved_stages(network, error_cost=60):
     """The number of stages, and J and whether to stop as functions of a stage and a belief."""
     acquirer = pgfs.Acquirer(network, "y", error_cost=error_cost, policy="etana")
     planner, problem = acquirer.planner, acquirer.problem
-    queue, solver = Wallet.fresh(problem).queue(problem.market, planner.order), planner.induction.solver
+    queue, solver = Spending.fresh(problem).queue(problem.cost_model, planner.order), planner.induction.solver
     purchases = [planner.induction.purchase(queue, place) for place in range(len(queue.offers))]
 
     def stops(place, belief):

@@ -99,7 +99,7 @@ def test_each_label_has_its_own_error_cost(few):
 def test_many_labels_are_never_enumerated_and_share_their_evidence(many):
     model, X, _ = many
     assert model.acquirer_.problem.target.n_labels == 30
-    assert model.acquirer_.problem.compiled().prior.cells.size < 5000
+    assert model.acquirer_.problem.model.level_bytes(()) / 8 < 5000
     assert model.acquire_many(X).costs.mean() < 15
     assert model.start({"x7": 3.0}).posterior["y8", 1] > model.start({"x7": 0.0}).posterior["y8", 1] + 0.3
 

@@ -65,7 +65,7 @@ def test_joblib_runs_on_the_cluster(client, model):
     with joblib.parallel_config(backend="dask"):
         batch = model.with_budget().set_params(n_jobs=2).acquire_many(CASES)
     assert_same(parts_of(batch), model.acquire_many(CASES))
-    assert any(client.run(lambda: "pgfs.acquisition.core.loop" in __import__("sys").modules).values())
+    assert any(client.run(lambda: "pgfs.acquisition.loop" in __import__("sys").modules).values())
 
 
 def test_killing_a_worker_mid_run_changes_nothing(client, tmp_path):

@@ -142,7 +142,7 @@ def test_features_of_any_pairs_of_many_labels_keep_the_cliques_small():
     frame = pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(Y).add_prefix("y"))
     labels = list(frame.columns[-24:])
     acquirer = pgfs.Acquirer(pgfs.learn_network(frame, labels), labels, policy="greedy")
-    assert acquirer.problem.compiled().prior.cells.size < 20_000
+    assert acquirer.problem.model.level_bytes(()) / 8 < 20_000
 
 
 def test_latent_classes_serve_several_labels():

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pgfs._utils.names import Names
-from pgfs.acquisition.policies.lookahead import Lookahead
-from pgfs.acquisition.policies.optimal import Optimal, optimal_work
-from pgfs.acquisition.policies.planner import Aims, OwnPolicy, Planner, Policy
+from pgfs.acquisition.belief import Planner
+from pgfs.acquisition.policies.own import OwnPolicy, Policy, Settings
+from pgfs.acquisition.policies.search import Lookahead, Optimal, optimal_work
 from pgfs.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,10 +19,11 @@ _LOOKAHEAD_WORK = 1e8
 _AUTO_WORK = 2e8
 
 
-def _auto(acquirer: Aims) -> Planner:
-    problem, rules = acquirer.problem, acquirer.rules
-    if not rules.weighs_errors and acquirer.budget is None:
-        return Planner()  # confidence alone leaves no loss to minimise
+def _auto(acquirer: Settings) -> Planner:
+    problem = acquirer.problem
+    has_loss = acquirer.objective.weighs_errors or acquirer.budget is not None  # confidence alone has none
+    if not (has_loss and problem.model.can_search):
+        return Planner()
     # Fitting a mean budget runs the policy many times over.
     work = _AUTO_WORK if acquirer.mean_budget is None else _AUTO_WORK / 8
     if optimal_work(problem) <= work:
@@ -31,7 +32,7 @@ def _auto(acquirer: Aims) -> Planner:
     return lookahead if lookahead.planned_chance <= 1 else Planner()
 
 
-POLICIES: dict[str, Callable[[Aims], Planner]] = {
+POLICIES: dict[str, Callable[[Settings], Planner]] = {
     "auto": _auto,
     "greedy": lambda acquirer: Planner(),
     "lookahead": lambda acquirer: Lookahead(acquirer.problem, _LOOKAHEAD_WORK, shared=False),
@@ -49,7 +50,7 @@ def resolve_policy(policy: AnyPolicy) -> AnyPolicy:
     return METHODS.get(name, name)
 
 
-def make_planner(policy: AnyPolicy, acquirer: Aims) -> Planner:
+def make_planner(policy: AnyPolicy, acquirer: Settings) -> Planner:
     chosen: Any = resolve_policy(policy)
     if isinstance(chosen, str):
         return POLICIES[chosen](acquirer)

@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pgfs._utils.arrays import Floats
-from pgfs.acquisition.policies.planner import Aims
-from pgfs.acquisition.published.grid import Grid
-from pgfs.acquisition.published.induction import Induction, Stage
+from pgfs.acquisition.policies.own import Settings
+from pgfs.acquisition.published.induction import Grid, Induction, Stage
 from pgfs.acquisition.published.method import FixedOrder, Method, likelihood
 from pgfs.acquisition.published.queue import Queue, first_queue, rank_offers
 
@@ -38,7 +37,7 @@ class Etana(Method):
     resolution: int | None = None
     """Round beliefs to multiples of one over this. By default they are not rounded."""
 
-    def prepare(self, acquirer: Aims) -> FixedOrder:
+    def prepare(self, acquirer: Settings) -> FixedOrder:
         problem, losses = self.one_decision(acquirer)
         stages = independent_stages(problem.prior_tables()[1], losses)
         order = rank_offers(problem, variances(stages))

@@ -11,12 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pgfs._utils.arrays import Floats
-from pgfs.acquisition.core.run import Run
-from pgfs.acquisition.policies.planner import Aims
+from pgfs.acquisition.belief import Node
+from pgfs.acquisition.policies.own import Settings
 from pgfs.acquisition.published.etana import Etana
+from pgfs.acquisition.published.induction import simulate
 from pgfs.acquisition.published.method import FixedOrder, Method
 from pgfs.acquisition.published.queue import Queue, first_queue
-from pgfs.acquisition.published.vectors import simulate
 from pgfs.costs.costs import as_amount
 from pgfs.errors import InputError
 
@@ -57,10 +57,10 @@ class FastEtana(Method):
             for number in numbers:
                 as_amount(number, f"Each part of {setting}")
 
-    def prepare(self, acquirer: Aims) -> "Thresholds":
+    def prepare(self, acquirer: Settings) -> "Thresholds":
         problem, _ = self.one_decision(acquirer)
-        planner = Thresholds(Etana(points=self.points).prepare(acquirer))
-        queue = first_queue(problem, planner.order, acquirer.rules.budget)
+        planner = Thresholds(Etana(points=self.points).prepare(acquirer), acquirer.objective.decides_labels)
+        queue = first_queue(problem, planner.order, acquirer.objective.budget)
         planner.factors = self._tune(planner, queue, problem.prior)
         return planner
 
@@ -101,25 +101,27 @@ def _first_stop(theta: Floats, beliefs: Floats) -> np.ndarray:
 
 
 class Thresholds(FixedOrder):
-    def __init__(self, start: FixedOrder) -> None:
+    def __init__(self, start: FixedOrder, decides_classes: bool) -> None:
         super().__init__(FastEtana.name, start.order, start.induction, start.losses)
         self.factors: dict[int, Floats] = {}
         """What tuning multiplies each feature's theta by."""
         self._thetas: dict[int, Floats] = {}
+        self._decides_classes = decides_classes
 
-    def goes_on(self, run: Run, queue: Queue) -> bool:
+    def goes_on(self, node: Node, queue: Queue) -> bool:
         if (theta := self._thetas.get(key := int(queue.keys[0]))) is None:
             theta = self.starting_theta(queue, 0) * self.factors.get(int(queue.features[0]), 1.0)
             if len(self._thetas) * theta.nbytes > _REMEMBERED_BYTES:
                 self._thetas = {}
             self._thetas[key] = theta
-        return bool((theta @ run.desk.beliefs.posterior[run.level]).min() >= 0)
+        return bool((theta @ node.posterior).min() >= 0)
 
     def starting_theta(self, queue: Queue, place: int) -> Floats:
-        """For each decision, the plane through the ends of its stopping region on the simplex's edges."""
+        """For each class, the plane through the ends of its best decision's stopping region, on the edges."""
         vectors = self.induction.solver.back_up(self.losses, self.induction.purchase(queue, place))[0]
-        theta, going = np.empty_like(self.losses), vectors[len(self.losses) :]
-        for decision, losses in enumerate(self.losses):
+        best = self.losses if self._decides_classes else self.losses[self.losses.argmin(axis=0)]
+        theta, going = np.empty_like(best), vectors[len(self.losses) :]
+        for decision, losses in enumerate(best):
             excess = going - losses
             margins = np.maximum(excess[:, [decision]], 1e-12 * self.losses.max())
             theta[decision] = (-excess / margins).max(axis=0, initial=0.0)

@@ -10,16 +10,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from pgfs._utils.arrays import Codes, Integers
-from pgfs.acquisition.core.belief import Belief
-from pgfs.acquisition.core.problem import Problem
-from pgfs.acquisition.policies.planner import Aims
+from pgfs._utils.arrays import Codes, Floats, Integers
+from pgfs.acquisition.policies.own import Settings
+from pgfs.acquisition.problem import Problem
 from pgfs.acquisition.published.etana import independent_stages
 from pgfs.acquisition.published.induction import Stage
 from pgfs.acquisition.published.method import FixedOrder, Method, check_one_target, likelihood
 from pgfs.acquisition.published.queue import first_queue, rank_offers
 from pgfs.costs.costs import Costs
 from pgfs.graphs import Network
+from pgfs.inference.belief import Stack
 from pgfs.learning.coded_frame import CodedFrame
 from pgfs.learning.parameters import estimate_network
 from pgfs.learning.sampling import fill_gaps
@@ -41,7 +41,7 @@ class Ifc2f(Method):
 
     points: int = 64
 
-    def check(self, acquirer: Aims) -> None:
+    def check(self, acquirer: Settings) -> None:
         check_one_target(self, acquirer)
 
     def learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
@@ -52,17 +52,16 @@ class Ifc2f(Method):
             parents[kept[child]].append(kept[parent])
         return estimate_network(table.codes, table.coders, parents, self.smoothing), self
 
-    def prepare(self, acquirer: Aims) -> FixedOrder:
+    def prepare(self, acquirer: Settings) -> FixedOrder:
         problem, losses = self.one_decision(acquirer)
         information, joints = problem.prior_tables()
-        names, compiled = problem.features.names, problem.compiled()
         order = _spread_out(problem, rank_offers(problem, information))
         queue, stages = first_queue(problem, order), independent_stages(joints, losses)
-        belief = Belief(problem, compiled, acquirer.rules, compiled.prior, 0)
         for anchor, features in _anchors(problem, queue.features).items():
-            givens = _given_each_value(belief, names[anchor])
+            givens = _given_each_value(problem, anchor, joints[anchor].sum(axis=0))
             for feature in features:
-                tables = [likelihood(given.joint(names[feature])) for given in givens]
+                states = np.arange(joints[feature].shape[1])
+                tables = [likelihood(problem.model.joints(given, 0, feature, states)) for given in givens]
                 stages[feature] = Stage(np.array([*tables, *stages[feature].likelihoods]), losses, anchor)
         induction = self.induction(stages, queue, problem.prior, losses)
         return FixedOrder(self.name, order, induction, losses).solve(acquirer)
@@ -115,6 +114,12 @@ def _anchors(problem: Problem, features: Integers) -> dict[int, list[int]]:
     return anchored
 
 
-def _given_each_value(belief: Belief, feature: str) -> list[Belief]:
-    chances = belief.joint(feature).sum(axis=0)
-    return [belief.after(feature, state) if chance > 0 else belief for state, chance in enumerate(chances)]
+def _given_each_value(problem: Problem, feature: int, chances: Floats) -> list[Stack]:
+    """The measured belief after each of a feature's values, or the prior for one that is impossible."""
+    model, prior = problem.model, problem.model.open({}, 2)[0]
+    stacks = [
+        (chance > 0 and model.after(prior, feature, state)) or prior for state, chance in enumerate(chances)
+    ]
+    for stack in stacks:
+        model.information(stack, 0)
+    return stacks

@@ -11,13 +11,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from pgfs.acquisition.core.desk import BUDGET, NOT_WORTH, UNINFORMATIVE, score_offers
-from pgfs.acquisition.core.run import Run
-from pgfs.acquisition.policies.optimal import Optimal, optimal_work
-from pgfs.acquisition.policies.planner import Aims, Planner
+from pgfs.acquisition.belief import Node, Planner
+from pgfs.acquisition.policies.own import Settings
+from pgfs.acquisition.policies.search import Optimal, optimal_work
 from pgfs.acquisition.published.etana import independent_stages
 from pgfs.acquisition.published.method import FixedOrder, Method, likelihood
-from pgfs.acquisition.published.queue import Wallet, first_queue, rank_offers
+from pgfs.acquisition.published.queue import Spending, first_queue, rank_offers
+from pgfs.acquisition.workspace import BUDGET, NOT_WORTH, UNINFORMATIVE, score_offers
 
 _EXACT_WORK = 2e7
 _HORIZON = 12
@@ -36,7 +36,7 @@ class Ifco(Method):
 
     points: int = 48
 
-    def prepare(self, acquirer: Aims) -> Planner:
+    def prepare(self, acquirer: Settings) -> Planner:
         problem, losses = self.one_decision(acquirer)
         if optimal_work(problem) <= _EXACT_WORK:
             exact = Optimal(problem)
@@ -53,17 +53,17 @@ class OwnOrder(FixedOrder):
 
     step_work = 200_000
 
-    def choose(self, run: Run) -> int:
-        desk, level, wallet = run.desk, run.level, Wallet.of(run)
-        if (greedy := score_offers(desk, level)) < 0:
-            return BUDGET if wallet.queue(desk.market, self.order).over_budget else UNINFORMATIVE
-        scores, belief = desk.scores[level].astype(np.float32), run.belief()
-        unread = self.order[desk.prices[level, self.order] < np.inf][:_HORIZON]
-        best, most = greedy if desk.rules.must_go_on else NOT_WORTH, 0.0
+    def choose(self, node: Node) -> int:
+        space, spending = node.space, Spending.at(node)
+        if (greedy := score_offers(node.shared(), space, node.level)) < 0:
+            return BUDGET if spending.queue(space.costs, self.order).over_budget else UNINFORMATIVE
+        scores, belief = space.scores[node.level].astype(np.float32), node.belief()
+        unread = self.order[node.prices[self.order] < np.inf][:_HORIZON]
+        best, most = greedy if node.objective.must_go_on else NOT_WORTH, 0.0
         for offer in np.argsort(-scores, kind="stable")[: min(_CANDIDATES, np.count_nonzero(scores))]:
-            queue = wallet.queue(desk.market, np.append(offer, unread[unread != offer]))
+            queue = spending.queue(space.costs, np.append(offer, unread[unread != offer]))
             # The first purchase is weighed on the network itself, which knows what is redundant by now.
-            exact = likelihood(belief.joint(run.problem.features.names[queue.features[0]]))
+            exact = likelihood(belief.joint(node.problem.features.names[queue.features[0]]))
             purchase = self.induction.purchase(queue)._replace(likelihoods=exact[None])
             saved = self.induction.solver.saving(belief.posterior, self.losses, purchase, 0)
             if saved > most + 1e-9 * purchase.price:

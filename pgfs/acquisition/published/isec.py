@@ -12,15 +12,15 @@ import numpy as np
 
 from pgfs._utils.arrays import Floats, Integers
 from pgfs._utils.names import Names, as_list
-from pgfs.acquisition.core.desk import BUDGET, NOT_WORTH
-from pgfs.acquisition.core.problem import Problem
-from pgfs.acquisition.core.run import Run
-from pgfs.acquisition.policies.planner import Aims, Planner
+from pgfs.acquisition.belief import Node, Planner
+from pgfs.acquisition.policies.own import Settings
+from pgfs.acquisition.problem import Problem
 from pgfs.acquisition.published.etana import Etana, independent_stages, variances
 from pgfs.acquisition.published.induction import Induction
-from pgfs.acquisition.published.queue import Wallet, first_queue, rank_offers
-from pgfs.costs.model import Market
-from pgfs.errors import ImpossibleEvidenceError, InputError
+from pgfs.acquisition.published.queue import Spending, first_queue, rank_offers
+from pgfs.acquisition.workspace import BUDGET, NOT_WORTH
+from pgfs.costs.model import CostModel
+from pgfs.errors import Hint, ImpossibleEvidenceError, InputError
 from pgfs.inference.query import posterior
 
 _REMEMBERED_BYTES = 50_000_000
@@ -45,15 +45,20 @@ class Isec(Etana):
         if not isinstance(self.features, Mapping | None):
             raise InputError(f"features must map targets to lists of features, not {self.features!r}.")
 
-    def check(self, acquirer: Aims) -> None:
+    def check(self, acquirer: Settings) -> None:
         if acquirer.confidence is not None:
             raise InputError(
                 "policy='isec' stops each target by its own loss, and cannot aim at a confidence."
             )
+        if not acquirer.objective.decides_labels and len(acquirer.problem.target.names) > 1:
+            raise InputError(
+                "policy='isec' decides each target alone, and cannot weigh an action on several.",
+                Hint("Use {policy}.", policy="auto"),
+            )
 
-    def prepare(self, acquirer: Aims) -> "LabelByLabel":  # type: ignore[override]
+    def prepare(self, acquirer: Settings) -> "LabelByLabel":  # type: ignore[override]
         self.check(acquirer)
-        problem, rules, target = acquirer.problem, acquirer.rules, acquirer.problem.target
+        problem, target, table = acquirer.problem, acquirer.problem.target, acquirer.objective.losses
         if len(problem.offers) > len(problem.coders):
             raise InputError("policy='isec' cannot weigh a feature that is sold in two ways. Use 'auto'.")
         pools, priors = self._pools(problem), target.marginals(problem.prior)
@@ -62,10 +67,10 @@ class Isec(Etana):
         for name in (name for name in problem.network.topological_order if name in target.names):
             index = target.names.index(name)
             own = slice(ends[index] - target.sizes[index], ends[index])
-            if target.enumerated:
-                losses = rules.stakes.max() * (1 - np.eye(target.sizes[index]))
+            if target.together and target.enumerated:
+                losses = table.max() * (1 - np.eye(target.sizes[index]))
             else:
-                losses = rules.stakes[own] - rules.rewards[own, own]
+                losses = np.ascontiguousarray((table[own, own] if len(target.names) > 1 else table).T)
             stages = independent_stages((joint[own] for joint in joints), losses)
             order = rank_offers(problem, variances(stages) * pools[index])
             induction = self.induction(stages, first_queue(problem, order), priors[own], losses)
@@ -103,7 +108,7 @@ class Label(NamedTuple):
 class Progress(NamedTuple):
     """Where a case stands after some answers."""
 
-    wallet: Wallet
+    spending: Spending
     decided: dict[str, int]
     choice: int
 
@@ -118,65 +123,67 @@ class LabelByLabel(Planner):
         self._progress: dict[tuple[Any, ...], Progress] = {}
         self._starts: dict[tuple[Any, ...], Floats] = {}
 
-    def choose(self, run: Run) -> int:
-        return self._replay(run)[0].choice
+    def choose(self, node: Node) -> int:
+        return self._replay(node)[0].choice
 
-    def decide(self, run: Run) -> list[int]:
-        progress, known = self._replay(run)
+    def decide(self, node: Node) -> list[int]:
+        progress, known = self._replay(node)
         decided = dict(progress.decided)
         for label in self.labels[len(decided) :]:
             decided[label.name] = int(
-                (label.losses @ self._belief(label, progress.wallet, decided, known)).argmin()
+                (label.losses @ self._belief(label, progress.spending, decided, known)).argmin()
             )
         return [decided[name] for name in self.problem.target.names]
 
-    def _replay(self, run: Run) -> tuple[Progress, dict[str, int]]:
+    def _replay(self, node: Node) -> tuple[Progress, dict[str, int]]:
         """The case's progress, and what is known of variables that are not for sale."""
-        count, codes = len(self.problem.coders), run.desk.beliefs.codes[run.level]
-        turns = run.cases.turns[run.cases.rows[run.desk.histories["first"][run.level]]]
+        if any(isinstance(evidence, np.ndarray) for evidence in node.known.values()):
+            raise InputError("policy='isec' cannot weigh a Likelihood.", Hint("Use {policy}.", policy="auto"))
+        count, codes, turns = len(self.problem.coders), node.codes, node.turns
         asked = np.argsort(turns)[count - np.count_nonzero(turns) :]
-        start = Wallet.fresh(self.problem, run.desk.rules.budget)
-        start.codes[turns == 0] = codes[:count][turns == 0]
-        others = zip(list(run.compiled.sensors)[count:], codes[count:].tolist(), strict=False)
-        known = {name: code for name, code in others if code >= 0}
+        start = Spending.fresh(self.problem, node.objective.budget, Spending.at(node).stake)
+        start.codes[turns == 0] = codes[turns == 0]
+        known = {name: int(code) for name, code in sorted(node.known.items()) if code >= 0}
         key = (
-            (start.codes.tobytes(), *known.items()),
+            (start.codes.tobytes(), start.stake, *known.items()),
             *zip(asked.tolist(), codes[asked].tolist(), strict=True),
         )
 
         if len(self._progress) * (16 * count + 1000) > _REMEMBERED_BYTES:
             self._progress, self._starts = {}, {}
-        remembered, length, market = self._progress, len(key), run.desk.market
+        remembered, length, costs = self._progress, len(key), node.space.costs
         while length and key[:length] not in remembered:
             length -= 1
         if not length:
-            remembered[key[: (length := 1)]] = self._go_on(market, start, {}, known)
+            remembered[key[: (length := 1)]] = self._go_on(costs, start, {}, known)
         for step in range(length, len(key)):
-            wallet, decided, _ = remembered[key[:step]]
+            spending, decided, _ = remembered[key[:step]]
             remembered[key[: step + 1]] = self._go_on(
-                market, wallet.after(market, *key[step]), decided, known
+                costs, spending.after(costs, *key[step]), decided, known
             )
         return remembered[key], known
 
     def _go_on(
-        self, market: Market, wallet: Wallet, decided: dict[str, int], known: dict[str, int]
+        self, costs: CostModel, spending: Spending, decided: dict[str, int], known: dict[str, int]
     ) -> Progress:
         """Decide labels until one wants a feature. While a free one is unread, none is decided."""
         decided, reason = dict(decided), NOT_WORTH
-        if (free := wallet.free_offer(market)) is not None:
-            return Progress(wallet, decided, free)
+        if (free := spending.free_offer(costs)) is not None:
+            return Progress(spending, decided, free)
         for label in self.labels[len(decided) :]:
-            belief, queue = self._belief(label, wallet, decided, known), wallet.queue(market, label.order)
-            if len(queue.offers) and label.induction.saving(queue, belief, label.losses, wallet.codes) > 0:
-                return Progress(wallet, decided, int(queue.offers[0]))
+            belief, queue = self._belief(label, spending, decided, known), spending.queue(costs, label.order)
+            if len(queue.offers) and label.induction.saving(queue, belief, label.losses, spending.codes) > 0:
+                return Progress(spending, decided, int(queue.offers[0]))
             decided[label.name] = int((label.losses @ belief).argmin())
             reason = BUDGET if queue.over_budget and not len(queue.offers) else reason
-        return Progress(wallet, decided, reason)
+        return Progress(spending, decided, reason)
 
-    def _belief(self, label: Label, wallet: Wallet, decided: dict[str, int], known: dict[str, int]) -> Floats:
+    def _belief(
+        self, label: Label, spending: Spending, decided: dict[str, int], known: dict[str, int]
+    ) -> Floats:
         belief = self._start(label.name, {name: decided[name] for name in label.parents}, known)
-        for feature in np.flatnonzero((wallet.codes >= 0) & label.pool).tolist():
-            chances = label.induction.stages[feature].likelihoods[-1, wallet.codes[feature]]
+        for feature in np.flatnonzero((spending.codes >= 0) & label.pool).tolist():
+            chances = label.induction.stages[feature].likelihoods[-1, spending.codes[feature]]
             # A wrong decision on a parent may have ruled out every state that this value allows.
             belief = belief * chances if belief @ chances > 0 else chances
             belief = belief / belief.sum()

@@ -8,13 +8,12 @@ import numpy as np
 
 from pgfs._utils.arrays import Floats, Integers
 from pgfs._utils.options import whole_number
-from pgfs.acquisition.core.desk import BUDGET, NOT_WORTH, UNINFORMATIVE
-from pgfs.acquisition.core.problem import Problem
-from pgfs.acquisition.core.run import Run
-from pgfs.acquisition.policies.planner import Aims, Planner
-from pgfs.acquisition.published.induction import Induction, Stage
-from pgfs.acquisition.published.queue import Queue, Wallet, first_queue
-from pgfs.acquisition.published.vectors import Vectors, belief_points
+from pgfs.acquisition.belief import Node, Planner
+from pgfs.acquisition.policies.own import Settings
+from pgfs.acquisition.problem import Problem
+from pgfs.acquisition.published.induction import Induction, Stage, Vectors, belief_points
+from pgfs.acquisition.published.queue import Queue, Spending, first_queue
+from pgfs.acquisition.workspace import BUDGET, NOT_WORTH, UNINFORMATIVE
 from pgfs.costs.costs import Costs
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
@@ -62,7 +61,7 @@ class Method:
         """The method's own model of a table, and the policy to run on it."""
         return table.network("naive", smoothing=self.smoothing), self
 
-    def check(self, acquirer: Aims) -> None:
+    def check(self, acquirer: Settings) -> None:
         """Refuse targets or aims that the method cannot honour."""
         if len(acquirer.problem.target.groups) > 1:
             raise InputError(
@@ -70,7 +69,7 @@ class Method:
                 "too many combinations. Use 'isec' or 'auto'."
             )
 
-    def prepare(self, acquirer: Aims) -> Planner:
+    def prepare(self, acquirer: Settings) -> Planner:
         raise NotImplementedError
 
     @property
@@ -83,13 +82,13 @@ class Method:
         likelihoods = [stages[feature].likelihoods[-1] for feature in queue.features]
         return Induction(stages, Vectors(belief_points(likelihoods, prior, losses, self.points)))
 
-    def one_decision(self, acquirer: Aims) -> tuple[Problem, Floats]:
+    def one_decision(self, acquirer: Settings) -> tuple[Problem, Floats]:
         """The problem, and the losses by decision and class."""
         self.check(acquirer)
-        return acquirer.problem, acquirer.rules.stakes - acquirer.rules.rewards
+        return acquirer.problem, np.ascontiguousarray(acquirer.objective.losses.T)
 
 
-def check_one_target(method: Method, acquirer: Aims) -> None:
+def check_one_target(method: Method, acquirer: Settings) -> None:
     if len(acquirer.problem.target.names) > 1:
         raise InputError(f"policy={method.name!r} decides one target. For several, use 'isec' or 'auto'.")
 
@@ -109,23 +108,20 @@ class FixedOrder(Planner):
     def __init__(self, name: str, order: Integers, induction: Induction, losses: Floats) -> None:
         self.name, self.order, self.induction, self.losses = name, order, induction, losses
 
-    def solve(self, acquirer: Aims) -> Self:
+    def solve(self, acquirer: Settings) -> Self:
         """Plan ahead of the first case."""
-        if len((queue := first_queue(acquirer.problem, self.order, acquirer.rules.budget)).keys):
+        if len((queue := first_queue(acquirer.problem, self.order, acquirer.objective.budget)).keys):
             self.induction.purchase(queue)
         return self
 
-    def choose(self, run: Run) -> int:
-        queue, rules = Wallet.of(run).queue(run.desk.market, self.order), run.desk.rules
+    def choose(self, node: Node) -> int:
+        queue, objective = Spending.at(node).queue(node.space.costs, self.order), node.objective
         if not len(queue.offers):
             return BUDGET if queue.over_budget else UNINFORMATIVE
-        return int(queue.offers[0]) if rules.must_go_on or self.goes_on(run, queue) else NOT_WORTH
+        return int(queue.offers[0]) if objective.must_go_on or self.goes_on(node, queue) else NOT_WORTH
 
-    def goes_on(self, run: Run, queue: Queue) -> bool:
-        return self.saving(run, queue) > 0
+    def goes_on(self, node: Node, queue: Queue) -> bool:
+        return self.saving(node, queue) > 0
 
-    def saving(self, run: Run, queue: Queue) -> float:
-        beliefs = run.desk.beliefs
-        return self.induction.saving(
-            queue, beliefs.posterior[run.level], self.losses, beliefs.codes[run.level]
-        )
+    def saving(self, node: Node, queue: Queue) -> float:
+        return self.induction.saving(queue, node.posterior, self.losses, node.codes)

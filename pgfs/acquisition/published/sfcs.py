@@ -12,14 +12,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from pgfs._utils.arrays import Codes, Floats, Integers
-from pgfs.acquisition.core.problem import Problem, for_sale
-from pgfs.acquisition.core.run import Run
-from pgfs.acquisition.core.target import Target
-from pgfs.acquisition.policies.planner import Aims
+from pgfs.acquisition.belief import Node
+from pgfs.acquisition.policies.own import Settings
+from pgfs.acquisition.problem import Problem, for_sale
 from pgfs.acquisition.published.etana import Etana, independent_stages, variances
 from pgfs.acquisition.published.induction import Induction
 from pgfs.acquisition.published.method import FixedOrder, check_one_target
 from pgfs.acquisition.published.queue import Queue, first_queue, rank_offers
+from pgfs.acquisition.target import Target
 from pgfs.costs.costs import Costs, as_amount
 from pgfs.errors import InputError
 from pgfs.graphs import Network
@@ -106,12 +106,12 @@ class Sfcs(Etana):
                     f"weights must give numbers above zero to some of {names}, not {name!r}: {weight}."
                 )
 
-    def check(self, acquirer: Aims) -> None:
+    def check(self, acquirer: Settings) -> None:
         check_one_target(self, acquirer)
 
     def learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
         network, generator = super().learn(table, costs)[0], np.random.default_rng(0)
-        target = Target(network, table.targets[0], together=False)
+        target = Target(network, table.targets[0])
         problem = Problem(network, target, for_sale(network, target, costs, None), MEMORY_LIMIT)
         stages = independent_stages(problem.prior_tables()[1], np.empty(0))
         prefix = _Prefix(problem, rank_offers(problem, variances(stages)))
@@ -125,7 +125,7 @@ class Sfcs(Etana):
             trained={name: _train(kind, inputs, codes[:, 0], splits) for name, kind in self._kinds.items()},
         )
 
-    def prepare(self, acquirer: Aims) -> "Selection":
+    def prepare(self, acquirer: Settings) -> "Selection":
         if self.trained is None:
             raise InputError(
                 "policy='sfcs' trains its classifiers on a table. Use it in AcquisitionClassifier."
@@ -211,14 +211,14 @@ class Selection(FixedOrder):
         super().__init__(Sfcs.name, order, whole, stops[0])
         self.broken, self.prefix, self.stops, self.trained = broken, prefix, stops, trained
 
-    def saving(self, run: Run, queue: Queue) -> float:
-        codes, belief = run.desk.beliefs.codes[run.level], run.desk.beliefs.posterior[run.level]
+    def saving(self, node: Node, queue: Queue) -> float:
+        codes, belief = node.codes, node.posterior
         length = self.prefix.length(codes)
         has_gap = (self.prefix.features[length : length + 1] != queue.features[0]).any()
         return (self.broken if has_gap else self.induction).saving(queue, belief, self.stops[length], codes)
 
-    def decide(self, run: Run) -> list[int]:
-        codes, belief = run.desk.beliefs.codes[run.level], run.desk.beliefs.posterior[run.level]
+    def decide(self, node: Node) -> list[int]:
+        codes, belief = node.codes, node.posterior
         if (name := self.decider(codes, belief)) == BUILT_IN:
             return [int((self.losses @ belief).argmin())]
         length = self.prefix.length(codes)

@@ -11,11 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtr
 
-from pgfs._compile.kernels import subroutine
+from pgfs._compile.kernels import fill, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Floats, Integers, Points
 from pgfs.estimators.predictors.densities import LEAST_VARIANCE, Factors, Mixtures
-from pgfs.inference.messages import fill
 from pgfs.measures.information import add_mutual_information, entropy
 
 _SAMPLE = 32

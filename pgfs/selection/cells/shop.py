@@ -8,7 +8,7 @@ import numpy as np
 from pgfs._utils.arrays import Codes, Flags, Floats
 from pgfs._utils.names import Names
 from pgfs.costs.costs import Costs
-from pgfs.costs.model import compile_market, list_offers
+from pgfs.costs.model import compile_costs, list_offers, prerequisites
 from pgfs.selection.cells.gains import diminished
 
 
@@ -17,14 +17,12 @@ class Shop:
 
     def __init__(self, costs: Costs, empty: Flags, barred: Flags, n_known: int) -> None:
         offers, amounts = list_offers(costs)
-        market, position = compile_market(costs, offers, amounts), Names(costs.features).exact
+        market, position = compile_costs(costs, offers, amounts), Names(costs.features).exact
         self.amounts: list[float] = amounts.tolist()
         self.features = market.offers["feature"]
         self.members = [[position[name] for name in offer.members] for offer in offers]
         self.charges = [offer.charges for offer in offers]
-        self.chains = [
-            market.lists[start:stop].tolist() for start, stop in market.offers[["needs", "reveals"]]
-        ]
+        self.chains = [[*prerequisites(market, offer).tolist(), offer] for offer in range(len(offers))]
         """For each offer, those to take for its prerequisites, and then itself."""
         self.empty, self.barred, self._n_known = empty, barred & empty, max(n_known, 1)
         requires = [

@@ -1,1 +1,0 @@
-"""The acquisition loop, and the compiled problem that it runs on."""

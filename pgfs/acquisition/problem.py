@@ -1,0 +1,63 @@
+"""A network, a target and a price list, compiled once for any number of cases."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from pgfs._utils.arrays import Floats
+from pgfs._utils.names import Names, as_list
+from pgfs.acquisition.target import Target
+from pgfs.costs.costs import Costs
+from pgfs.costs.model import CostModel, compile_costs, list_offers
+from pgfs.costs.shortlist import table_costs
+from pgfs.graphs import Network
+from pgfs.inference.belief import BeliefModel
+from pgfs.inference.limits import check_size
+from pgfs.inference.tree_belief import TreeModel
+from pgfs.tables.coders import Hidden
+
+
+def for_sale(network: Network, target: Target, costs: Costs, features: Iterable[str] | None) -> Costs:
+    """The costs under the network's own names, of just the variables that may be bought."""
+    if features is not None:
+        names = [network.variable(name) for name in as_list(features)]
+        return table_costs(costs, network.names, names)
+    observable = (name for name in network.variables if not isinstance(network.coder(name), Hidden))
+    targets = set(target.names)
+    return costs.among(network.names, (name for name in observable if name not in targets))
+
+
+class Problem:
+    """What is for sale and what is to be decided."""
+
+    def __init__(
+        self, network: Network, target: Target, costs: Costs, memory_limit: float, negligible: float = 0.0
+    ) -> None:
+        self.network, self.target, self.costs, self.memory_limit = network, target, costs, memory_limit
+        # A group's losses are tabulated for every pair of truth and decision.
+        check_size(int(np.diff(target.bounds).max()) ** 2, memory_limit, "Decide among fewer states")
+        self.features = Names(self.costs.features, "feature that can be bought")
+        self.coders = [network.coder(name) for name in self.features.names]
+        self.offers, charges = list_offers(self.costs)
+        self.cost_model = compile_costs(self.costs, self.offers, charges)
+        self.model: BeliefModel = TreeModel(
+            network, target.groups, self.features.names, memory_limit, negligible, target.members
+        )
+
+    @property
+    def prior(self) -> Floats:
+        return self.model.prior
+
+    def prior_tables(self) -> tuple[Floats, list[Floats]]:
+        """Each feature's information and its joint table with the labels, before any evidence."""
+        stack, sizes = self.model.open({}, 2)[0], np.array([len(coder.states) for coder in self.coders], int)
+        information, features = self.model.information(stack, 0), np.repeat(np.arange(len(sizes)), sizes)
+        ends = np.cumsum(sizes)
+        joints = self.model.joints(stack, 0, features, np.arange(len(features)) - (ends - sizes)[features])
+        return information, [joints[:, end - size : end] for end, size in zip(ends, sizes, strict=True)]
+
+    def cost_model_given(self, known: Collection[str]) -> CostModel:
+        """The same offers, for a case that starts with these variables known."""
+        if self.costs.requires.keys().isdisjoint(known):
+            return self.cost_model
+        return compile_costs(self.costs, self.offers, self.cost_model.charges, set(known))

@@ -1,0 +1,283 @@
+"""What is to be decided: the state of one variable or of several, or an action."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pgfs._utils.arrays import Flags, Floats, Integers
+from pgfs._utils.names import Names, listing
+from pgfs.errors import InputError
+from pgfs.graphs import Network
+from pgfs.tables.coders import Combinations, indicators
+
+MOST_COMBINATIONS = 256
+"""Past this many combinations of their states, several targets are not enumerated."""
+
+Utility = tuple[tuple[str, ...], Floats]
+"""Some variables, and a table by their states and then by action."""
+
+
+class Target:
+    """The target variables, in *groups* whose joint states are tracked, side by side, as *labels*.
+
+    Targets whose errors are counted `together` form one group if they have few combinations. Otherwise each
+    is one. With `all_right`, confidence is that of every target's being right at once.
+    """
+
+    members: Integers | None = None
+    """Where one variable stands for all the targets: by target and label, that target's state."""
+
+    def __init__(
+        self,
+        network: Network,
+        target: str | Iterable[str],
+        *,
+        together: bool = False,
+        all_right: bool = False,
+    ) -> None:
+        self.is_list = isinstance(target, Iterable) and not isinstance(target, str)
+        self.names = tuple(network.variable(name) for name in (target if self.is_list else [target]))
+        if not self.names or len(set(self.names)) < len(self.names):
+            raise InputError(
+                f"target must name one or more different variables, not [{listing(self.names)}]."
+            )
+        self.coders = [network.coder(name) for name in self.names]
+        self.sizes = [len(coder.states) for coder in self.coders]
+        self.together, self._all_right = together and len(self.names) > 1, all_right
+        self.enumerated = self.together and math.prod(self.sizes) <= MOST_COMBINATIONS
+        self.groups = [self.names] if self.enumerated else [(name,) for name in self.names]
+
+    @cached_property
+    def bounds(self) -> Integers:
+        """Where each group's labels start, and where the last stops."""
+        return np.cumsum([0, *map(math.prod, self._shapes)])
+
+    @property
+    def n_labels(self) -> int:
+        return int(self.bounds[-1])
+
+    @property
+    def jointly(self) -> bool:
+        return self._all_right and len(self.groups) > 1
+
+    @property
+    def needs_search(self) -> bool:
+        """Whether the best decision is a combination that the targets' own posteriors do not settle."""
+        return self.together and not self.enumerated
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        """What one decision may be."""
+        return () if self.is_list else self.coders[0].labels
+
+    @cached_property
+    def _shapes(self) -> list[list[int]]:
+        size = dict(zip(self.names, self.sizes, strict=True))
+        return [[size[name] for name in group] for group in self.groups]
+
+    def states_of(self, actions: Integers) -> NDArray[np.intp]:
+        """By row, each target's state, from the objective's actions."""
+        return np.stack(np.unravel_index(actions[:, 0], self.sizes), axis=-1) if self.enumerated else actions
+
+    def marginals(self, posteriors: Floats) -> Floats:
+        """Each target's own posterior, side by side."""
+        return posteriors @ self._flags if self.enumerated else posteriors
+
+    @cached_property
+    def _flags(self) -> Floats:
+        """By label, the states that it gives the targets. Each target is read from its first group."""
+        flags, starts = np.zeros((self.n_labels, sum(self.sizes))), np.cumsum([0, *self.sizes])
+        unread = dict(zip(self.names, starts, strict=False))
+        for group, shape, first in zip(self.groups, self._shapes, self.bounds, strict=False):
+            labels = np.arange(math.prod(shape))
+            for name, states in zip(group, np.unravel_index(labels, shape), strict=True):
+                if name in unread:
+                    flags[first + labels, unread.pop(name) + states] = 1
+        return flags
+
+    def faults(self, prior: Floats) -> Flags:
+        """Which of the `marginals` are faults: all of each target's states but the likeliest at the start."""
+        marginals, faults, start = self.marginals(prior).tolist(), np.ones(sum(self.sizes), bool), 0
+        for size in self.sizes:
+            own = marginals[start : start + size]
+            faults[start + own.index(max(own))], start = False, start + size
+        return faults
+
+    @cached_property
+    def pairs(self) -> list[tuple[str, Any]]:
+        """The target and state of each of the `marginals`."""
+        return [
+            (name, label)
+            for name, coder in zip(self.names, self.coders, strict=True)
+            for label in coder.labels
+        ]
+
+    @cached_property
+    def index(self) -> pd.Index:
+        if not self.is_list:
+            return pd.Index(self.coders[0].labels)
+        return pd.MultiIndex.from_tuples(self.pairs, names=["target", "state"])
+
+    def series(self, posterior: Floats) -> pd.Series:
+        return pd.Series(
+            self.marginals(posterior), self.index.copy(), name=None if self.is_list else self.names[0]
+        )
+
+    def decision(self, states: Iterable[int]) -> Any:
+        """A state's label, or with a list of targets, {target: label}."""
+        labels = [coder.labels[state] for coder, state in zip(self.coders, states, strict=True)]
+        return dict(zip(self.names, labels, strict=True)) if self.is_list else labels[0]
+
+    def decisions(self, states: NDArray[np.intp], index: pd.Index) -> pd.Series | pd.DataFrame:
+        columns = zip(self.names, self.coders, states.T, strict=True)
+        frame = pd.DataFrame({name: pd.Index(coder.labels).take(own) for name, coder, own in columns}, index)
+        return frame if self.is_list else frame[self.names[0]]
+
+    def states(self, decision: Any) -> list[int]:
+        """The inverse of `decision`."""
+        labels = [decision[name] for name in self.names] if self.is_list else [decision]
+        return [coder.code(label) for coder, label in zip(self.coders, labels, strict=True)]
+
+
+class Combined(Target):
+    """Several targets that one variable settles. Its states, the combinations that occur, are the labels.
+
+    A decision is one of those states, and shows as a value for each target.
+    """
+
+    def __init__(self, coder: Combinations, *, together: bool) -> None:
+        self.is_list, self.table, self._all_right = True, coder.table, True
+        self.names, self.coders = tuple(coder.members), list(coder.members.values())
+        self.sizes = [len(member.states) for member in self.coders]
+        self.together = self.enumerated = together
+        self.groups, self._shapes = [(coder.variable,)], [[len(coder.table)]]
+        self.members = np.array([np.unique(states, return_inverse=True)[1] for states in coder.table.T])
+        self._flags = indicators(coder.table.T, self.sizes)
+
+    def states_of(self, actions: Integers) -> NDArray[np.intp]:
+        return actions
+
+    def marginals(self, posteriors: Floats) -> Floats:
+        return posteriors @ self._flags
+
+    def decision(self, states: Iterable[int]) -> Any:
+        return super().decision(self.table[next(iter(states))])
+
+    def decisions(self, states: NDArray[np.intp], index: pd.Index) -> pd.Series | pd.DataFrame:
+        return super().decisions(self.table[states[:, 0]].astype(np.intp), index)
+
+    def states(self, decision: Any) -> list[int]:
+        if not (matches := (self.table == super().states(decision)).all(axis=1)).any():
+            raise InputError(f"{decision!r} is not among the combinations that this model learned.")
+        return [int(matches.argmax())]
+
+
+class Actions(Target):
+    """One choice among actions, whose utilities add up. The targets are the variables that those depend on.
+
+    Few combinations form one group. Otherwise each utility's variables do, so that many utilities stay cheap.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        target: str | list[str],
+        name: str,
+        actions: Sequence[Any],
+        utilities: list[Utility],
+    ) -> None:
+        super().__init__(network, target, all_right=True)
+        self.name, self.actions, self.enumerated = name, tuple(actions), True
+        self.groups = [self.names]
+        if math.prod(self.sizes) > MOST_COMBINATIONS:
+            self.groups = []
+            for scope in sorted((scope for scope, _ in utilities), key=len, reverse=True):
+                if not any(set(scope) <= set(group) for group in self.groups):
+                    self.groups.append(scope)
+        self._parts = utilities
+
+    @cached_property
+    def utilities(self) -> list[Floats]:
+        """For each group, by label and action."""
+        tables = [np.zeros((*shape, len(self.actions))) for shape in self._shapes]
+        for scope, table in self._parts:
+            group, total = next(
+                pair for pair in zip(self.groups, tables, strict=True) if set(scope) <= set(pair[0])
+            )
+            axes = [*map(group.index, scope), len(group)]
+            total += np.expand_dims(table.transpose(np.argsort(axes)), [*{*range(len(group))} - {*axes}])
+        return [table.reshape(-1, len(self.actions)) for table in tables]
+
+    @property
+    def regrets(self) -> list[Floats]:
+        return [table.max(axis=1, keepdims=True) - table for table in self.utilities]
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return self.actions
+
+    def states_of(self, actions: Integers) -> NDArray[np.intp]:
+        return actions
+
+    def decision(self, states: Iterable[int]) -> Any:
+        return self.actions[next(iter(states))]
+
+    def decisions(self, states: NDArray[np.intp], index: pd.Index) -> pd.Series:
+        return pd.Series(
+            pd.Index(self.actions, tupleize_cols=False).take(states[:, 0]), index, name=self.name
+        )
+
+    def states(self, decision: Any) -> list[int]:
+        return [Names(map(str, self.actions), "possible action").index(decision)]
+
+
+def make_target(network: Network, target: str | Iterable[str], *, together: bool, all_right: bool) -> Target:
+    if isinstance(target, str) and isinstance(coder := network.coder(target), Combinations):
+        return Combined(coder, together=together)
+    return Target(network, target, together=together, all_right=all_right)
+
+
+def actions_of_table(network: Network, target: str | Iterable[str], utility: pd.DataFrame) -> Actions:
+    """From a table of states by actions. With several targets, each row names a state of every one."""
+    if not isinstance(utility, pd.DataFrame) or utility.empty or utility.columns.has_duplicates:
+        raise InputError(
+            "utility must be a DataFrame with a row for each state and one column for each action."
+        )
+    plain, rows = Target(network, target), utility.index
+    if rows.nlevels != len(plain.names):
+        raise InputError(f"utility's index needs a level for each of {listing(plain.names)}.")
+    if set(rows.names) == set(plain.names) and isinstance(rows, pd.MultiIndex):
+        rows = rows.reorder_levels(plain.names)
+    states = [
+        [
+            *map(
+                Names(coder.states, f"state of {name!r}, as each row of utility must be").index,
+                rows.get_level_values(level),
+            )
+        ]
+        for level, (name, coder) in enumerate(zip(plain.names, plain.coders, strict=True))
+    ]
+    if len(rows) != math.prod(plain.sizes) or len({*zip(*states, strict=True)}) != len(rows):
+        raise InputError(f"utility needs one row for each state of {listing(plain.names)}, and no more.")
+    for row, cells in zip(rows, utility.to_numpy(object).tolist(), strict=True):
+        for action, cell in zip(utility.columns, cells, strict=True):
+            if isinstance(cell, bool) or not isinstance(cell, Real) or not math.isfinite(cell):
+                raise InputError(
+                    f"The utility of {action!r} for {row!r} must be a finite number, not {cell!r}."
+                )
+    table = np.empty((*plain.sizes, utility.shape[1]))
+    table[tuple(states)] = utility.to_numpy(float)
+    names = list(plain.names) if plain.is_list else plain.names[0]
+    return Actions(
+        network,
+        names,
+        str(utility.columns.name or "action"),
+        utility.columns.tolist(),
+        [(plain.names, table)],
+    )
