@@ -37,7 +37,9 @@ TABLES = [
 
 
 def milliseconds(read, path):
-    return f"{1000 * min(timeit.repeat(partial(read, path), timer=process_time, number=1, repeat=3)):,.1f}"
+    timer = timeit.Timer(partial(read, path), timer=process_time)
+    first = timer.timeit(1)
+    return 1000 * min([first, *timer.repeat(2 if first < 1 else 0, 1)])
 
 
 def orders(n_rows=300_000):
@@ -63,8 +65,8 @@ def text_files(data):
     yield "adult, ten times the rows", pd.concat([frames["adult"]] * 10), {}
     yield "magic, ten times the rows", pd.concat([frames["magic"]] * 10), {}
     yield "orders, generated", orders(), {}
-    copies = [frames["leukemia"].add_suffix(f"_{copy}") for copy in range(10)]
-    yield "leukemia, ten times the columns", pd.concat(copies, axis=1), {}
+    copies = [frames["leukemia"].add_suffix(f"_{copy}") for copy in range(4)]
+    yield "leukemia, four times the columns", pd.concat(copies, axis=1), {}
     yield "adult, quoted", frames["adult"], {"quoting": 2}
     yield "adult, gzipped", frames["adult"], {"compression": "gzip"}
     yield "magic, spaces", frames["magic"], {"sep": " "}
@@ -72,7 +74,7 @@ def text_files(data):
 
 
 def time_text(data, folder):
-    heading("Table", "Rows", "Columns", "`read_table`", "pandas", "pyarrow")
+    heading("Table", "Rows", "Columns", "`read_table`", f"pandas {pd.__version__}", "pyarrow", "Times pandas")
     for title, frame, style in text_files(data):
         path = folder / ("table.csv.gz" if "compression" in style else "table.csv")
         frame.to_csv(path, index=False, **style)
@@ -89,11 +91,15 @@ def time_text(data, folder):
 
         ours, theirs = pgfs.read_table(path), with_pandas(path)
         assert ours.dtypes.equals(theirs.dtypes)
-        pd.testing.assert_frame_equal(
-            ours.iloc[-5000:, -300:], theirs.iloc[-5000:, -300:]
-        )  # it is slow on more
+        assert ours.select_dtypes(exclude="number").equals(theirs.select_dtypes(exclude="number"))
+        assert np.allclose(ours.select_dtypes("number"), theirs.select_dtypes("number"), equal_nan=True)
         times = [milliseconds(read, path) for read in (pgfs.read_table, with_pandas, with_arrow)]
-        row(title, *(f"{count:,}" for count in frame.shape), *times)
+        row(
+            title,
+            *(f"{count:,}" for count in frame.shape),
+            *map("{:,.1f}".format, times),
+            f"{times[0] / times[1]:.2f}",
+        )
 
 
 def time_others(data, folder):
@@ -101,14 +107,15 @@ def time_others(data, folder):
         frame = pd.concat([pd.read_csv(data / f"{name}.csv.gz")] * 10, ignore_index=True)
         frame.to_parquet(folder / f"{Path(name).name}_x10.parquet")
     orders().to_parquet(folder / "orders.parquet")
-    heading("File", "`read_table`", "Peer", "Its time")
+    heading("File", "`read_table`", "Peer", "Its time", "Times the peer")
     for path, name, peer in [
         *((path, "pandas", pd.read_parquet) for path in sorted(folder.glob("*.parquet"))),
         (data / "raw/Raisin_Dataset.xlsx", "pandas with calamine", partial(pd.read_excel, engine="calamine")),
         (data / "raw/vote.arff", "SciPy", lambda path: pd.DataFrame(arff.loadarff(path)[0])),
         (data / "wide/dexter.svmlight.gz", "scikit-learn, which builds no frame", load_svmlight_file),
     ]:
-        row(f"`{path.name}`", milliseconds(pgfs.read_table, path), name, milliseconds(peer, path))
+        ours, theirs = milliseconds(pgfs.read_table, path), milliseconds(peer, path)
+        row(f"`{path.name}`", f"{ours:,.1f}", name, f"{theirs:,.1f}", f"{ours / theirs:.2f}")
 
 
 def main(data):

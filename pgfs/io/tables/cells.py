@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pgfs._utils.names import Names, case_twins
+from pgfs._utils.names import Names, case_twins, composed
 from pgfs.errors import FormatError, Hint, InputWarning
 from pgfs.io.tables.options import Options
 from pgfs.tables.coders import Bins
@@ -92,7 +92,8 @@ class ColumnReader:
         else:  # pandas takes thousands of columns much faster as matrices
             alike = [{at: own for at, own in numbers.items() if own.dtype.kind == kind} for kind in "if"]
             parts = [pd.DataFrame(np.array([*part.values()]).T, columns=[*part]) for part in alike if part]
-            frame = pd.concat([*parts, pd.DataFrame(texts, range(len(lines)))], axis=1).sort_index(axis=1)
+            frame = pd.concat([*parts, pd.DataFrame(texts, range(len(lines)))], axis=1)
+            frame.sort_index(axis=1, inplace=True)
         frame.index, frame.columns = pd.Index(lines), pd.Index(self._names)
         return frame
 
@@ -176,14 +177,17 @@ class ColumnReader:
             return None
         marks = {mark: found for mark in _NUMBER if (found := text == ord(mark)).any()}
         mark = max(marks, default=None)
+        kind = "float64" if mark or gaps.any() or is_letter.any() or text.min() < ord("-") else "int64"
         try:
-            floats = (_translated(cells, b",", b".") if mark == "," else cells).cast(pa.float64())
+            cast = (_translated(cells, b",", b".") if mark == "," else cells).cast(kind)
         except pa.ArrowInvalid:
             return None
-        values = np.frombuffer(floats.buffers()[1], np.float64, len(floats))  # `to_numpy` would be read-only
-        if max(values.max(), -values.min()) >= 10**15:  # a float might lose the last digits of an ID
+        values = np.frombuffer(cast.buffers()[1], kind, len(cast))  # `to_numpy` would be read-only
+        if values.max() >= 10**15 or values.min() <= -(10**15):  # a float might lose an ID's last digits
             return None
         values, gaps = values.reshape(n_columns, -1), gaps.reshape(n_columns, -1)
+        if kind == "int64":
+            return None, [*values]
         if mark:
             one, two = (text.take(ends - 1 - n, mode="clip").reshape(gaps.shape) == ord(mark) for n in (1, 2))
             padded = two & (text.take(ends - 1) == ord("0")).reshape(gaps.shape)
@@ -310,7 +314,7 @@ def gap_words(coder: Any, options: Options) -> tuple[str, ...]:
 def clean(cells: Any, gaps: Collection[str] | None) -> Any:
     """Text with its accents composed and its gaps missing. Without `gaps`, it stays as written."""
     if gaps is not None and bytes_of(cells)[0].max(initial=0) >= 0xCC:  # all below is composed already
-        cells = pa.array([cell and unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], TEXT)
+        cells = pa.array([cell and composed(cell) for cell in cells.to_pylist()], TEXT)
     return _without(cells, gaps or ["", NULL])
 
 

@@ -128,8 +128,10 @@ def _blocks(
 
 def _split_regular(data: bytes, lines: Any, separator: str, layout: Layout, is_from_r: bool) -> Block | None:
     """The rows of these lines, or None if any is cut off, oddly quoted, a comment or of an unusual length."""
-    is_spaced = separator == _WHITESPACE and any(odd in data for odd in (b"\t", b"  ", b" \n", b"\n "))
-    is_spaced |= separator == _WHITESPACE and data.startswith(b" ")
+    is_spaced = False  # by more than single spaces
+    if separator == _WHITESPACE:
+        blanks = np.frombuffer(data, np.uint8) <= ord(" ")
+        is_spaced = b"\t" in data or blanks[0] or bool((blanks[1:] & blanks[:-1]).any())
     if b'"' not in data and not is_from_r and (is_spaced or len(lines) < _FEW_ROWS):
         block = _split_unquoted(data, lines, separator, layout.length)
     else:

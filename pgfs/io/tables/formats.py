@@ -3,11 +3,10 @@
 import datetime
 import io
 import re
-import unicodedata
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,13 +14,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pgfs._utils.names import Names
+from pgfs._utils.names import Names, composed
 from pgfs.errors import FormatError, InputWarning
 from pgfs.io.tables.cells import SET_DECIMAL, TEXT, clean, gap_words, to_values
 from pgfs.io.tables.layout import Row, column_names
 from pgfs.io.tables.options import Options, check_cells, check_columns, check_unpacked
 
-_composed = partial(unicodedata.normalize, "NFC")
 _SHEET_CELL_BYTES = 32
 _SHEET_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^>]*(?<!/)>""")
 _ARFF_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[^\s,{}%'"][^\s,{}%]*|[^\s,]""")
@@ -170,14 +168,14 @@ def _parquet_column(cells: Any) -> pd.Series:
         cells = cells.cast(TEXT)  # with gaps they would become floats, and lose their last digits
     values = cells.to_pandas()
     if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.inferred_type == "string":
-        states = [*map(_composed, values.cat.categories)]
+        states = [*map(composed, values.cat.categories)]
         values = values.map(dict(zip(values.cat.categories, states, strict=True))).astype("category")
     return values.copy()  # Arrow's own memory is read-only
 
 
 def read_arff(lines: Iterable[str]) -> pd.DataFrame:
     """Nominal attributes become categories, even where their states are digits. Dates stay text."""
-    kept = [*map(_composed, lines)]
+    kept = [*map(composed, lines)]
     numbered = ((number, tokens) for number, line in enumerate(kept, 1) if (tokens := _arff_tokens(line)))
     names, kinds, inside = list[str](), list[Any](), None
     for number, (keyword, *rest) in numbered:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pgfs._utils.names import listing
+from pgfs._utils.names import composed, listing
 from pgfs.errors import FormatError, Hint, InputWarning
 from pgfs.io.tables.cells import GAPS, TEXT, Block, is_number, is_word
 from pgfs.io.tables.options import check_columns
@@ -108,7 +107,7 @@ def find_layout(rows: Iterable[Row], header: bool | int | None, separator: str |
 def column_names(cells: list[str], place: str) -> list[str]:
     """Distinct names, with x0, x1 and so on for those that are empty."""
     check_columns(len(cells))
-    names = [unicodedata.normalize("NFC", cell) or f"x{position}" for position, cell in enumerate(cells)]
+    names = [composed(cell) or f"x{position}" for position, cell in enumerate(cells)]
     if len(set(names)) < len(names):
         name, count = Counter(names).most_common(1)[0]
         hint = Hint("Rename them, or set {header} if it is not the header.")
@@ -167,11 +166,13 @@ def _past_comments(opening: list[Row], header: int | None) -> list[Row]:
 
 def _names_groups(upper: list[str], body: list[Row], separator: str | None) -> bool:
     """Whether a row names groups of columns, in gaps or merged cells, and the next names the columns."""
-    if not body or len(lower := body[0][1]) != len(upper) or any(map(is_number, chain(upper, lower))):
+    if not body or len(lower := body[0][1]) != len(upper):
         return False
     is_merged = upper == lower or any(left == right != "" for left, right in pairwise(upper))
     has_gaps = any(name and not group for group, name in zip(upper[1:], lower[1:], strict=True))
-    return (is_merged and separator is None) or ((is_merged or has_gaps) and heads_numbers(body))
+    if not (is_merged or has_gaps) or any(map(is_number, chain(upper, lower))):
+        return False
+    return (is_merged and separator is None) or heads_numbers(body)
 
 
 def _under_groups(upper: list[str], lower: list[str]) -> list[str]:
