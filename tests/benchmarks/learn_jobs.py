@@ -76,11 +76,18 @@ def run_peers(job, *split):
     return list(curves.values()), seconds
 
 
+def best_peers(job):
+    """The best quality at each share, and the time for a split. Recorded peers run once, for their time."""
+    if SEED or job.name in UNSEEN:
+        curves, seconds = mean_over_splits(run_peers(job, *split) for split in splits(job))
+        return curves.max(axis=0), seconds
+    return RECORDED.loc[job.name].to_numpy().max(axis=0), run_peers(job, *next(splits(job)))[1]
+
+
 def compare(job):
     """Print a job's row, and return its lead and saving."""
     ours, spent, seconds = mean_over_splits(run(job, *split) for split in splits(job))
-    peers, peers_seconds = mean_over_splits(run_peers(job, *split) for split in splits(job))
-    peers = (peers if SEED or job.name in UNSEEN else RECORDED.loc[job.name].to_numpy()).max(axis=0)
+    peers, peers_seconds = best_peers(job)
     show_curves(job.name, SHARES, pgfs=ours, peers=peers, spent=spent)
     lead, saving, used = jobs.lead(ours, peers), jobs.saving(ours, peers), spent[1:] / SHARES[1:]
     row(
