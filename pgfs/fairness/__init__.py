@@ -1,10 +1,13 @@
 """Which features can join a model without carrying a sensitive attribute into it.
 
-`auditing.audit` is the way in. It reads the `roles` and `columns`, and then goes through three packages:
+`auditing.audit` is the way in. In the order of its work:
 
-- `evidence` measures what a column tells of the attribute beyond the admissible columns.
-- `screening` turns that into verdicts, on each candidate and on the set. `by_graph` does so from a graph.
-- `reporting` holds the result, with what explains it.
+- `roles`, `columns` and `sample` read the options and the table, and keep independent rows.
+- `conditioning` and `attribute` model the groups on the admissible columns. `scores` has the test.
+- `screening` gives verdicts: on `candidates` alone (`verdicts`), and on sets (`pairs`, `parities`, `totals`).
+  `by_graph` gives them from a causal graph.
+- `repairs` looks for coarser forms that are clear, and `evaluation` scores models on nested sets of features.
+- `report` holds the result, and `page` lays it out.
 
-`published` has SeqSel and GrpSel, which ask the `oracles`. `gap` and `outcomes` judge a model.
+`published` has SeqSel and GrpSel, and `phases` their weaker passes. `gap` and `outcomes` judge a model.
 """

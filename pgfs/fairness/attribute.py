@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import entr, ndtri
 
 from pgfs._utils.arrays import Flags, Floats, Rows
@@ -27,6 +28,8 @@ class Check(NamedTuple):
     """The sum of some contrasts' statistics, and the information that it may show."""
 
     group: str
+    rows: int
+    """The size of the group, or of the table for a check on all of it."""
     contrasts: tuple[int, ...]
     tolerance: float
     ceiling: float
@@ -63,7 +66,7 @@ class Attribute:
         seed: int | None = None,
     ) -> None:
         self.columns, self.given, self.groups = columns, given, intersect(list(columns))
-        self.n_rows = len(self.groups.levels)
+        self.n_rows, self._tolerance = len(self.groups.levels), tolerance
         self.contrasts: list[Contrast] = []
         self.memberships: list[Membership] = []
         self.obstacle: str | None = None
@@ -85,11 +88,13 @@ class Attribute:
                 allowance = 1 if shares[group] >= min_group_share else overall / own
             ceiling = weight * (entr(share) + entr(1 - share))
             margin = 1.5 if counts[group] < SMALL_GROUP else 1
-            own_checks.append(Check(labels[group], (position,), own, ceiling, allowance, margin))
+            own_checks.append(
+                Check(labels[group], int(counts[group]), (position,), own, ceiling, allowance, margin)
+            )
             remaining = remaining[levels[remaining] != group]
         summed = np.flatnonzero(counts[asked] >= SMALL_GROUP).tolist() or [len(asked) - 1]
         margin = own_checks[summed[0]].margin
-        self.checks = [Check(ALL_GROUPS, tuple(summed), overall, entr(shares).sum(), 1, margin)]
+        self.checks = [Check(ALL_GROUPS, self.n_rows, tuple(summed), overall, entr(shares).sum(), 1, margin)]
         self.checks += own_checks if len(asked) > 1 else []
         self._check_overlap(summed)
         for column in columns:
@@ -106,6 +111,11 @@ class Attribute:
         """The contrasts of the first check."""
         return [self.contrasts[place] for place in self.checks[0].contrasts]
 
+    @property
+    def strictest_limit(self) -> float:
+        """The least of the `limits` that a feature must be bounded under, which grows with the rows."""
+        return float(self.limits[[check.in_full for check in self.checks]].min())
+
     def tolerance_for(self, contrast: int) -> float:
         """That of the strictest check on a contrast."""
         return min(check.tolerance for check in self.checks if contrast in check.contrasts)
@@ -121,6 +131,11 @@ class Attribute:
 
     def nats(self, noncentrality: float, check: int = 0) -> float:
         return round(float(min(max(noncentrality, 0) / (2 * self.n_rows), self.checks[check].ceiling)), 15)
+
+    def points(self, nats: ArrayLike) -> Floats:
+        """The gap between groups, in percentage points, at which a half-and-half feature tells as much."""
+        gap = np.sqrt(2 * np.asarray(nats, float) * self._tolerance / self.checks[0].tolerance)
+        return 100 * np.minimum(gap, 1)
 
     def table(self) -> pd.DataFrame:
         """Each group's size."""
@@ -166,7 +181,6 @@ class Attribute:
             ("extremes", self.given.residual(np.where(np.isnan(scores), np.nan, trend**2))),
         ):
             if residuals.std() > 1e-3:
-                self.checks.append(
-                    Check(f"the {name} of {column.name}", (len(self.contrasts),), tolerance, np.inf, np.inf)
-                )
+                about, place = f"the {name} of {column.name}", len(self.contrasts)
+                self.checks.append(Check(about, self.n_rows, (place,), tolerance, np.inf, np.inf))
                 self.contrasts.append(Contrast(self.given.basis, residuals, residuals**2))

@@ -23,6 +23,7 @@ _VALUE_ROWS = 5
 _MANY_RARE_VALUES = 50
 _COUNTED_VALUES = 100
 """Ages and counts seldom take more values than this, and codes often do."""
+_DIGITS = (*(f"digit {digit}" for digit in range(10)), MISSING_LEVEL)
 _ROUNDING = 1e-10
 _TERMS_EACH = 12
 _MOST_TERMS = 2000
@@ -87,6 +88,19 @@ class Candidate:
         # Postcodes may have too few rows each to be bounded, and still show that their rows agree.
         if len(rare := values[(counts > 1) & (counts < _VALUE_ROWS)]) >= _MANY_RARE_VALUES:
             yield _by_value("rare values", numbers, rare)._replace(margin=1.5)
+        if len(values) > _COUNTED_VALUES:
+            yield from _last_digits(numbers, values[np.isfinite(values)])
+
+
+def _last_digits(numbers: Floats, values: Floats) -> Iterator[View]:
+    """A digit can be a code, as where it is odd for men, or show that one group's amounts are rounded."""
+    sample = values[:: len(values) // _COUNTED_VALUES + 1].clip(-1e15, 1e15)
+    decimals = next((places for places in range(4) if (sample.round(places) == sample).all()), None)
+    if decimals is None:
+        return
+    whole = np.rint(np.abs(numbers).clip(max=1e15) * 10**decimals)
+    for name, digits in (("last digits", whole % 10), ("next-to-last digits", whole // 10 % 10)):
+        yield View(name, np.nan_to_num(digits, nan=10).astype(np.int8), _DIGITS.__getitem__)
 
 
 def _by_value(name: str, numbers: Floats, values: Floats) -> View:

@@ -1,13 +1,15 @@
 """A column as an audit sees it. Nothing is left out: a rare level or an empty cell may be the leak."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from pgfs._utils.arrays import Floats
+from pgfs._utils.arrays import Floats, Rows
 from pgfs.errors import CellError, InputError
 from pgfs.measures.independence import combine
 from pgfs.tables.binning import counted_quantile_cuts
@@ -37,21 +39,12 @@ class Column:
     @classmethod
     def read(cls, name: str, cells: pd.Series, *, few: int = 6, n_bins: int = 4) -> Self:
         """Numbers with no more than `few` distinct values count as categories."""
-        if cells.dtype.kind == "c":
-            raise InputError(f"Complex data not supported, as in column {name!r}.")
-        if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("date", "datetime"):
-            cells = pd.to_datetime(cells, utc=True)
-        if cells.dtype.kind in "mM":
-            cells = (cells - cells.min()).dt.total_seconds() / 86400
-        if cells.dtype.kind not in "iuf" and pd.api.types.infer_dtype(cells) not in NUMBER_TYPES:
-            return cls._of(name, *_categories(name, cells))
-        numbers = as_numbers(name, cells)
-        values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
-        if len(values) <= few:
-            return cls._of(name, *_categories(name, cells))
-        bins = Bins(name, counted_quantile_cuts(values, counts, n_bins))
+        bins = quantile_bins(name, cells, n_bins, few)
+        if bins is None:
+            return cls._of(name, *read_categories(name, cells))
+        coder, numbers, values = bins
         listed = values if len(values) <= FEW_VALUES else None
-        return cls._of(name, bins.code_numbers(numbers), bins.states, numbers, listed)
+        return cls._of(name, coder.code_numbers(numbers), coder.states, numbers, listed)
 
     @classmethod
     def _of(cls, name: str, codes: Levels, labels: tuple[str, ...], *quantity: Floats | None) -> Self:
@@ -69,6 +62,12 @@ class Column:
         return (
             len(self.labels) if self.numbers is None else np.inf if self.values is None else len(self.values)
         )
+
+    def take(self, rows: Rows) -> Self:
+        """Some of the rows, with the same levels."""
+        numbers = None if self.numbers is None else self.numbers[rows]
+        varies = numbers is not None and len(np.unique(numbers[np.isfinite(numbers)])) > 1
+        return replace(self, levels=self.levels[rows], numbers=numbers if varies else None)
 
     def commonest_first(self, most: int) -> Levels:
         """The levels, numbered by their counts. Past `most`, the rarest share a number."""
@@ -98,6 +97,42 @@ class Column:
         return np.nan_to_num(2 * np.asarray(pd.Series(self.numbers).rank(pct=True), np.float64) - 1)
 
 
+class _DateBins(Bins):
+    """Bins of days since 1970, named by their dates."""
+
+    @cached_property
+    def states(self) -> tuple[str, ...]:
+        shown = pd.to_datetime(self.cuts, unit="D").round("s").astype(str).tolist()
+        return (f"<{shown[0]}", *map("..".join, pairwise(shown)), f">={shown[-1]}")
+
+
+def in_days(cells: pd.Series) -> pd.Series:
+    """Dates as days since 1970, durations as days, and anything else as it is."""
+    if _holds_dates(cells):
+        cells = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
+    return cells.dt.total_seconds() / 86400 if cells.dtype.kind == "m" else cells
+
+
+def _holds_dates(cells: pd.Series) -> bool:
+    return cells.dtype.kind == "M" or (
+        cells.dtype == object and pd.api.types.infer_dtype(cells) in ("date", "datetime")
+    )
+
+
+def quantile_bins(name: str, cells: pd.Series, n_bins: int, few: int) -> tuple[Bins, Floats, Floats] | None:
+    """A quantity's bins, numbers and distinct values. None for categories, and for `few` values or fewer."""
+    if cells.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, as in column {name!r}.")
+    kind, cells = _DateBins if _holds_dates(cells) else Bins, in_days(cells)
+    if cells.dtype.kind not in "iuf" and pd.api.types.infer_dtype(cells) not in NUMBER_TYPES:
+        return None
+    numbers = as_numbers(name, cells)
+    values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    if len(values) <= few:
+        return None
+    return kind(name, counted_quantile_cuts(values, counts, n_bins)), numbers, values
+
+
 def rough_quantiles(numbers: Floats, shares: ArrayLike) -> Floats:
     """Quantiles of the finite values, from an even sample of a long column."""
     finite = numbers[np.isfinite(numbers)]
@@ -105,7 +140,8 @@ def rough_quantiles(numbers: Floats, shares: ArrayLike) -> Floats:
     return ordered[(np.asarray(shares) * (len(ordered) - 1)).astype(int)]
 
 
-def _categories(name: str, cells: pd.Series) -> tuple[Levels, tuple[str, ...]]:
+def read_categories(name: str, cells: pd.Series) -> tuple[Levels, tuple[str, ...]]:
+    """Each row's position among the sorted labels, or -1 if it is missing, and those labels."""
     try:
         codes, values = pd.factorize(cells)
     except TypeError:
@@ -139,7 +175,6 @@ def check_labelled(name: str, cells: pd.Series) -> None:
 
 def read_target(name: str, cells: pd.Series) -> Column:
     """The classes. A quantity is cut at its quartiles."""
-    check_labelled(name, cells)
     target = Column.read(name, cells, few=_MOST_CLASSES)
     if not 1 < len(target.labels) <= _MOST_CLASSES:
         raise InputError(

@@ -10,6 +10,7 @@ from scipy.interpolate import BSpline
 from scipy.special import logit
 
 from pgfs._utils.arrays import Flags, Floats, Rows
+from pgfs._utils.folds import make_folds
 from pgfs.fairness.columns import Column
 from pgfs.measures.independence import combine
 
@@ -68,9 +69,8 @@ class Conditioning:
     def _boosted_logit(self, member: Flags, rows: Rows, seed: int) -> Floats:
         trees, shuffled = Booster(self.columns, seed), np.random.default_rng(seed).permutation(rows)
         chances = np.empty(len(member))
-        for fold in range(3):
-            held = np.arange(len(rows)) % 3 == fold
-            model = trees.fit(shuffled[~held], member, max_iter=30, learning_rate=0.2)
+        for training, held in make_folds(3, member[shuffled], seed=seed):
+            model = trees.fit(shuffled[training], member, max_iter=30, learning_rate=0.2)
             chances[shuffled[held]] = model.predict_proba(trees.matrix(shuffled[held]))[:, 1]
         return logit(np.clip(chances[rows], 1e-4, 1 - 1e-4))
 

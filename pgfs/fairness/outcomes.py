@@ -67,32 +67,39 @@ def outcomes_by_group(model: Any, X: Any, y: Any, *, sensitive: Any) -> pd.DataF
 
 
 def tabulate(groups: Column, truth: np.ndarray, decisions: np.ndarray, n_classes: int) -> pd.DataFrame:
-    """A row for each group. A decision coded `n_classes` is none of the classes.
-
-    The odds difference is the mean of the absolute gaps in true and false positive rate between the group
-    and everyone else, each class in turn being the positive one.
-    """
-    counts = count(
-        np.column_stack([groups.levels, truth, decisions]), [len(groups.labels), n_classes, n_classes + 1]
-    )
+    """A row for each group."""
+    counts = confusion(groups, truth, decisions, n_classes)
     rows = counts.sum((1, 2))
     with np.errstate(invalid="ignore"):
-        own, others = _rates(counts), _rates(counts.sum(0) - counts)
         table = {"rows": rows.astype(int), "accuracy": np.trace(counts, axis1=1, axis2=2) / rows}
         if n_classes == 2:
             table["positive_rate"] = counts[:, :, 1].sum(1) / rows
-            table["true_positive_rate"], table["false_positive_rate"] = own[:, :, 1]
-    gaps = pd.DataFrame(np.hstack(list(np.abs(own - others))))
-    return pd.DataFrame(
-        {**table, "odds_difference": gaps.mean(axis=1).to_numpy()}, pd.Index(groups.labels, name="group")
-    )
+            table["true_positive_rate"], table["false_positive_rate"] = _rates(counts)[:, :, 1]
+    table["odds_difference"] = odds_differences(counts)
+    return pd.DataFrame(table, pd.Index(groups.labels, name="group"))
+
+
+def confusion(groups: Column, truth: np.ndarray, decisions: np.ndarray, n_classes: int) -> Floats:
+    """Counts by group, truth and decision. A decision coded `n_classes` is none of the classes."""
+    codes = np.column_stack([groups.levels, truth, decisions])
+    return count(codes, [len(groups.labels), n_classes, n_classes + 1])
+
+
+def odds_differences(counts: Floats) -> Floats:
+    """For each group, the mean absolute gap in true and false positive rate from everyone else.
+
+    Each class in turn is the positive one. `counts` is a `confusion`, or a stack of them.
+    """
+    with np.errstate(invalid="ignore"):
+        gaps = np.abs(_rates(counts) - _rates(counts.sum(-3, keepdims=True) - counts))
+        return np.nansum(gaps, axis=(0, -1)) / np.isfinite(gaps).sum((0, -1))
 
 
 def _rates(counts: Floats) -> Floats:
     """True and false positive rates, by group and class."""
-    hits, members = counts.diagonal(axis1=1, axis2=2), counts.sum(2)
-    alarms = counts.sum(1)[:, :-1] - hits
-    return np.array([hits / members, alarms / (members.sum(1, keepdims=True) - members)])
+    hits, members = counts.diagonal(axis1=-2, axis2=-1), counts.sum(-1)
+    alarms = counts.sum(-2)[..., :-1] - hits
+    return np.array([hits / members, alarms / (members.sum(-1, keepdims=True) - members)])
 
 
 def _code(classes: Categories, decisions: np.ndarray) -> np.ndarray:

@@ -168,18 +168,16 @@ def _by_cells(
 
 def _findings(search: _PairTests, attribute: Attribute, confidence: float) -> Iterator[Finding]:
     check, statistics, degrees, levels, _, share = search
-    limit, tolerance = attribute.limits[check], attribute.checks[check].tolerance
+    limit = attribute.limits[check]
     lowers = lower_bound(statistics, degrees, 1 - levels) / share
     uppers = upper_bound(statistics, degrees, confidence) / share
     # The strongest of many products overstates its pair, so the lower bound is the fairer guess.
     growths = growth_needed(lowers, limit, degrees, confidence)
     for *sizes, growth in zip((statistics - degrees) / share, lowers, uppers, growths, strict=True):
-        cmi, low, high = (attribute.nats(size, check) for size in sizes)
-        if sizes[1] > limit:
-            yield Finding(LEAK, cmi, low, high, tolerance)
-        else:
-            rows_needed = round_rows(max(growth, 2) * attribute.n_rows)
-            yield Finding(UNDECIDED, cmi, low, high, tolerance, rows_needed=rows_needed)
+        finding = Finding.of(LEAK if sizes[1] > limit else UNDECIDED, sizes, attribute, check)
+        if finding.verdict == UNDECIDED:
+            finding.rows_needed = round_rows(max(growth, 2) * attribute.n_rows)
+        yield finding
 
 
 def _strength(pair: Pair) -> tuple[float, float]:

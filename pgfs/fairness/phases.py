@@ -1,6 +1,6 @@
 """Which candidates the weaker tests of the published algorithms would pass. No verdict depends on it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -12,45 +12,36 @@ from pgfs.fairness.candidates import Candidate
 from pgfs.fairness.columns import Column
 from pgfs.fairness.conditioning import Conditioning
 from pgfs.fairness.published import subsets
-from pgfs.fairness.report import AuditReport
 from pgfs.fairness.roles import PHASE_ONE, PHASE_TWO, SUBSET, AuditOptions
+from pgfs.fairness.sample import Sample
 from pgfs.fairness.verdicts import CLEAR, CandidateTest
 
 _MOST_SUBSETS = 14
 _MOST_GIVEN = 6
 
 
-def with_phases(
-    report: AuditReport,
-    columns: Mapping[str, Column],
-    target: Column | None,
-    attribute: Attribute,
-    clear_alone: Collection[str],
-) -> AuditReport:
-    """Add each candidate's phase, and what it was conditioned on."""
-    table, options, given = report.table.copy(), report.options, attribute.given
-    clear = table["verdict"] == CLEAR
-    held_back = [columns[name] for name in table.index[~clear]]
-    passes = {PHASE_ONE: dict.fromkeys(table.index[clear], report.roles.admissible)}
-    # A subset can excuse a candidate's own dependence, but not a pair's, a set's or a path in the graph.
-    excusable = [c for c in held_back if c.name not in clear_alone and c.name not in report.paths]
-    passes[SUBSET] = subset_passes(excusable, attribute.columns, given, options)
+def find_phases(
+    sample: Sample, table: pd.DataFrame, target: Column | None, excusable: Iterable[str]
+) -> pd.DataFrame:
+    """Each candidate's `phase`, and what it was conditioned on. Only the `excusable` can pass on a subset."""
+    options, given, clear = sample.options, sample.attribute.given, table["verdict"] == CLEAR
+    passes = {PHASE_ONE: dict.fromkeys(table.index[clear], sample.roles.admissible)}
+    passes[SUBSET] = _subset_passes(sample.read(excusable), sample.sensitive, given, options)
     if target is not None:
-        best = [columns[name] for name in table["predictive_value"][clear].nlargest(_MOST_GIVEN).index]
-        left = [column for column in held_back if column.name not in passes[SUBSET]]
-        passes[PHASE_TWO] = second_phase_passes(left, target, [*given.columns, *best], options)
+        best = sample.read(table["predictive_value"][clear].nlargest(_MOST_GIVEN).index)
+        left = sample.read(name for name in table.index[~clear] if name not in passes[SUBSET])
+        passes[PHASE_TWO] = _second_phase_passes(left, target, [*given.columns, *best], options)
     found = {
         name: (phase, ", ".join(known) or "nothing")
         for phase in passes
         for name, known in passes[phase].items()
     }
-    table[["phase", "given"]] = pd.DataFrame(
-        [found.get(name, ("", "")) for name in table.index], table.index, [0, 1], str
+    return pd.DataFrame(
+        [found.get(name, ("", "")) for name in table.index], table.index, ["phase", "given"], str
     )
-    return replace(report, table=table)
 
 
-def subset_passes(
+def _subset_passes(
     columns: Sequence[Column], sensitive: Sequence[Column], given: Conditioning, options: AuditOptions
 ) -> dict[str, tuple[str, ...]]:
     """The columns that clear given only some admissible ones: none of them, or else as many as will do."""
@@ -64,7 +55,7 @@ def subset_passes(
     return passes
 
 
-def second_phase_passes(
+def _second_phase_passes(
     columns: Sequence[Column], target: Column, known: Sequence[Column], options: AuditOptions
 ) -> dict[str, tuple[str, ...]]:
     """The columns that tell nothing of the target, given the `known` ones."""

@@ -60,11 +60,11 @@ class Roles:
         """`among` a table's columns."""
         if not len(frame):
             raise InputError("The table has no rows.")
-        by_name: list[Any] = [None if each is None else _column_names(frame, each) for each in named]
+        by_name: list[Any] = [None if each is None else column_names(frame, each) for each in named]
         return cls.among(list(frame.columns), "column", *by_name)
 
 
-def _column_names(frame: pd.DataFrame, members: OneOrMore) -> list[Any]:
+def column_names(frame: pd.DataFrame, members: OneOrMore) -> list[Any]:
     """A whole number is a position, unless a column has it for a name."""
     listed = as_list(members)
     is_mask = any(pd.api.types.is_bool(each) and str(each) not in frame for each in listed)
@@ -87,6 +87,7 @@ class AuditOptions:
     min_group_share: float
     admit: tuple[str, ...]
     details: bool
+    repair: bool
     seed: int
     n_jobs: int | None
     progress: bool

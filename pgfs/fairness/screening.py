@@ -3,6 +3,7 @@
 Each check after the first can only hold candidates back.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
@@ -19,11 +20,11 @@ from pgfs.fairness.attribute import SMALL_GROUP, Attribute
 from pgfs.fairness.candidates import Candidate, Sketch, sketch, terms_each
 from pgfs.fairness.columns import Column
 from pgfs.fairness.conditioning import Booster, Conditioning
-from pgfs.fairness.pairs import revealing_pairs, revealing_triples
+from pgfs.fairness.pairs import Pair, revealing_pairs, revealing_triples
 from pgfs.fairness.parities import revealing_parities
-from pgfs.fairness.roles import AuditOptions
+from pgfs.fairness.sample import Sample
 from pgfs.fairness.scores import Contrast
-from pgfs.fairness.totals import trim
+from pgfs.fairness.totals import Contributions, trim
 from pgfs.fairness.verdicts import (
     CLEAR,
     FALSE_ALARMS,
@@ -35,97 +36,165 @@ from pgfs.fairness.verdicts import (
     FineGroups,
 )
 
+POINTS = ["points", "points_lower", "points_upper"]
+
 
 class Screening:
-    """`findings` has one for each column; `pairs` and `joint` are the checks on the set.
+    """A growing set of columns, with a finding for each. `pairs` and `joint` are the checks on the set.
 
-    The last check, `check_by_boosting`, occupies one worker, so the caller starts it when the rest have work.
+    Columns come in batches. A batch is checked together with the clear columns before it, and cannot change
+    their verdicts.
     """
 
-    def __init__(
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._attribute, self._options = sample, sample.attribute, sample.options
+        self._test = CandidateTest(self._attribute, self._options.confidence)
+        self._fine_groups = FineGroups(self._attribute, self._options.confidence)
+        nothing = Conditioning([], self._attribute.n_rows)
+        self._given_sketches = [sketch(Candidate(each, nothing)) for each in self._attribute.given.columns]
+        self.columns: list[Column] = []
+        self.findings: list[Finding] = []
+        self.sketches: list[Sketch] = []
+        self._values: list[float] = []
+        self._start = 0  # of the batch that is being checked
+
+    def add(
         self,
         columns: Sequence[Column],
-        attribute: Attribute,
-        outcome: Attribute | None,
-        options: AuditOptions,
-    ) -> None:
-        """`outcome` is the target. It gives each column a predictive value, and has no say in any verdict."""
-        self._columns, self._attribute, self._outcome, self._options = columns, attribute, outcome, options
-        tests = CandidateTest(attribute, options.confidence), FineGroups(attribute, options.confidence)
-        examine = partial(_examine, *tests, outcome, terms_each(len(columns), attribute.n_rows))
-        examined = in_parallel(examine, columns, options.n_jobs)
-        results = list(progress_bar(examined, "Auditing", options.progress, total=len(columns)))
-        self.findings = [finding for finding, _, _ in results]
-        self._sketches = [summary for _, summary, _ in results]
-        nothing = Conditioning([], attribute.n_rows)
-        self._given_sketches = [sketch(Candidate(column, nothing)) for column in attribute.given.columns]
-        self._predictive_values = np.array([value for _, _, value in results])
-        self.clear_alone = {columns[position].name for position in self._with(CLEAR)}
+        *,
+        outcome: Attribute | None = None,
+        worth: Sequence[float] | float = 1,
+    ) -> list[Finding]:
+        """Check a batch. If its leaks add up, those columns stay that have the most `worth` for their leak.
+
+        `outcome` is the target. It gives each column a predictive value, and has no say in any verdict.
+        """
+        self._examine_all(columns, outcome)
+        self.clear_alone = {self.columns[position].name for position in self._new(CLEAR)}
         self.pairs = self._check_pairs()
         self._check_larger_sets()
-        self.joint = self._check_totals()
+        self.joint = self._check_totals(np.r_[np.full(self._start, np.inf), np.ones(len(columns)) * worth])
+        self._check_by_boosting()
+        return self.findings[self._start :]
+
+    def assume(self, verdicts: pd.Series) -> None:
+        """Start from an earlier screening's verdicts. Undecided columns count too, in the totals' prior."""
+        verdicts = verdicts[verdicts != LEAK]
+        self._examine_all(self._sample.read(verdicts.index), None)
+        for finding, verdict in zip(self.findings[self._start :], verdicts, strict=True):
+            finding.verdict = verdict
 
     def table(self) -> pd.DataFrame:
         """The findings, as a row for each column."""
-        kinds = {field.name: field.type for field in fields(Finding) if field.type in (str, float)}
+        kinds = {field.name: field.type for field in fields(Finding) if field.type in (str, int, float)}
         rows = [[getattr(finding, name) for name in kinds] for finding in self.findings]
-        index = pd.Index([column.name for column in self._columns], name="feature")
+        index = pd.Index([column.name for column in self.columns], name="feature")
         table = pd.DataFrame(rows, index, list(kinds)).astype(kinds)
-        return table if self._outcome is None else table.assign(predictive_value=self._predictive_values)
+        table[POINTS] = self._attribute.points([each.overall for each in self.findings]).reshape(-1, 3)
+        return table.assign(predictive_value=self._values)
 
-    def check_by_boosting(self) -> None:
-        while clear := self._with(CLEAR):
-            columns = [self._columns[position] for position in clear]
-            if (leaking := leak_by_boosting(columns, self._attribute, self._options.seed)) is None:
-                return
-            self._withdraw(clear[leaking], "clear alone, but boosted trees use it to find the groups")
+    def _examine_all(self, columns: Sequence[Column], outcome: Attribute | None) -> None:
+        self._start = len(self.columns)
+        self.columns += columns
+        examined = in_parallel(partial(self._examine, outcome), columns, self._options.n_jobs)
+        for finding, summary, value in progress_bar(
+            examined, "Auditing", self._options.progress, total=len(columns)
+        ):
+            self.findings.append(finding)
+            self.sketches.append(summary)
+            self._values.append(value)
+
+    def _examine(self, outcome: Attribute | None, column: Column) -> tuple[Finding, Sketch, float]:
+        """A column's verdict alone, its sketch and its predictive value."""
+        candidate = Candidate(column, self._attribute.given)
+        finding = self._test.examine(candidate)
+        summary = sketch(candidate, terms_each(len(self._sample.roles.candidates), self._attribute.n_rows))
+        finer = None if finding.verdict == LEAK else self._fine_groups.leak_in(summary)
+        if finer and (finer.verdict == LEAK or finding.verdict == CLEAR):
+            finding = finding.overruled_by(finer, finer.reason)
+        if finding.verdict != LEAK and (reason := self._sample.barred.get(column.name)):
+            finding = replace(finding, verdict=UNDECIDED, reason=reason, rows_needed=np.nan)
+        value = (
+            np.nan if outcome is None else outcome.information(candidate.main.levels, candidate.main.terms)
+        )
+        return finding, summary, value
 
     def _with(self, *verdicts: str) -> list[int]:
         return [position for position, finding in enumerate(self.findings) if finding.verdict in verdicts]
 
-    def _withdraw(self, position: int, reason: str) -> None:
-        self.findings[position] = replace(self.findings[position], verdict=UNDECIDED, reason=reason)
+    def _new(self, *verdicts: str) -> list[int]:
+        return [position for position in self._with(*verdicts) if position >= self._start]
 
-    def _beside_given(self, pool: list[int]) -> tuple[list[Column], list[Sketch]]:
-        """Some candidates followed by the admissible columns, and their sketches."""
+    def _withdraw(self, position: int, reason: str, *, near_miss: bool = False) -> None:
+        own = self.findings[position]
+        self.findings[position] = replace(own, verdict=UNDECIDED, reason=reason, near_miss=near_miss)
+
+    def _in_context(self, pool: list[int]) -> tuple[list[Column], list[Sketch]]:
+        """Some of the batch, then the earlier clear columns, then the admissible ones; and their sketches."""
+        positions = pool + [position for position in self._with(CLEAR) if position < self._start]
         return (
-            [*(self._columns[position] for position in pool), *self._attribute.given.columns],
-            [*(self._sketches[position] for position in pool), *self._given_sketches],
+            [*(self.columns[position] for position in positions), *self._attribute.given.columns],
+            [*(self.sketches[position] for position in positions), *self._given_sketches],
         )
 
     def _check_pairs(self) -> pd.DataFrame:
-        """Pairs of candidates, and each candidate with each admissible column."""
-        pool, rows = self._with(CLEAR, UNDECIDED), []
-        columns, sketches = self._beside_given(pool)
-        pairs = revealing_pairs(columns, sketches, len(pool), self._attribute, self._options)
-        # One that leaks with an admissible column would implicate every feature that follows that column.
-        with_given = {
+        """Each column of the batch with each other one, and with each column that is already usable."""
+        pool, rows = self._new(CLEAR, UNDECIDED), []
+        columns, sketches = self._in_context(pool)
+        n_candidates = len(columns) - len(self._given_sketches)
+        pairs = (
+            revealing_pairs(columns, sketches, n_candidates, self._attribute, self._options) if pool else []
+        )
+        pairs = [pair for pair in pairs if pair.first < len(pool)]
+        # One that leaks with a usable column would implicate every feature that follows that column.
+        with_usable = {
             first for first, second, found in pairs if second >= len(pool) and found.verdict == LEAK
         }
         for *pair, found in pairs:
-            if pair[1] < len(pool) and with_given.intersection(pair):
+            if not found.lower or (pair[1] < len(pool) and with_usable.intersection(pair)):
                 continue
             names = [columns[member].name for member in pair]
             positions = [pool[member] for member in pair if member < len(pool)]
             if found.verdict != LEAK and any(self.findings[p].verdict != CLEAR for p in positions):
                 continue
-            blamed = list(zip(positions, reversed(names), strict=False))
-            if found.lower > 0:  # both halves go, since the data cannot say which is to blame
-                rows.append((*names, found.verdict, found.cmi, found.lower, found.upper, found.tolerance))
-                wording = "together with {} it " + ("reveals" if found.verdict == LEAK else "may reveal")
-            else:
-                blamed, wording = blamed[-1:], "too few rows to show that together with {} it does not reveal"
-            for position, partner in blamed:
+            rows.append((*names, found.verdict, found.cmi, found.lower, found.upper, found.tolerance))
+            verb = "reveals" if found.verdict == LEAK else "may reveal"
+            # Both halves go, since the data cannot say which is to blame.
+            for position, partner in zip(positions, reversed(names), strict=False):
                 if (own := self.findings[position]).verdict != LEAK:
-                    reason = f"{wording.format(partner)} the groups"
-                    self.findings[position] = replace(found, reason=reason, main=own.main)
+                    reason = f"together with {partner} it {verb} the groups"
+                    self.findings[position] = own.overruled_by(found, reason)
+        self._separate([pair for pair in pairs if not pair.finding.lower], pool, columns)
         return pd.DataFrame(
             rows, columns=["first", "second", "verdict", "cmi", "lower", "upper", "tolerance"]
         )
 
+    def _separate(self, unbounded: list[Pair], pool: list[int], columns: list[Column]) -> None:
+        """Keep one half at most of each pair that shows no leak, but cannot be bounded.
+
+        The columns that are in the fewest such pairs stay first, which keeps more of them.
+        """
+        out = {member for member, position in enumerate(pool) if self.findings[position].verdict != CLEAR}
+        partners: dict[int, dict[int, Finding]] = defaultdict(dict)
+        for first, second, found in unbounded:
+            if out.isdisjoint([first, second]):
+                partners[first][second] = partners[second][first] = found
+        kept = set(range(len(pool), len(columns)))
+        for member in sorted(partners.keys() - kept, key=lambda each: (len(partners[each]), each)):
+            if (rival := next(filter(kept.__contains__, partners[member]), None)) is None:
+                kept.add(member)
+                continue
+            reason = (
+                f"too few rows to show that together with {columns[rival].name} it does not reveal the groups"
+            )
+            own = self.findings[pool[member]]
+            self.findings[pool[member]] = own.overruled_by(partners[member][rival], reason)
+
     def _check_larger_sets(self) -> None:
-        pool, attribute, n_jobs = self._with(CLEAR), self._attribute, self._options.n_jobs
-        columns, sketches = self._beside_given(pool)
+        if not (pool := self._new(CLEAR)):
+            return
+        attribute, n_jobs = self._attribute, self._options.n_jobs
+        columns, sketches = self._in_context(pool)
         for members in chain(
             revealing_parities(columns, sketches, len(pool), attribute, n_jobs),
             revealing_triples(columns, len(pool), attribute, n_jobs),
@@ -136,19 +205,26 @@ class Screening:
                     partners = " and ".join(columns[other].name for other in members if other != member)
                     self._withdraw(pool[member], f"together with {partners} it may reveal the groups")
 
-    def _check_totals(self) -> pd.DataFrame:
+    def _check_totals(self, worth: Floats) -> pd.DataFrame:
         attribute, pool, totals = self._attribute, np.array(self._with(CLEAR, UNDECIDED), int), {}
         for number, check in enumerate(attribute.checks):
+            if not (check.in_full and self._new(CLEAR)):
+                continue
+            contributions = Contributions(
+                [self.sketches[position] for position in pool],
+                np.array([self.findings[position].main[number] for position in pool]),
+                [attribute.contrasts[place] for place in check.contrasts],
+                self._options.n_jobs,
+            )
             members = np.flatnonzero(np.isin(pool, self._with(CLEAR)))
-            if check.in_full and len(members):
-                main = np.array([self.findings[position].main[number] for position in pool])
-                kept, total = trim(
-                    [self._sketches[p] for p in pool], main, members, attribute, number, self._options
-                )
-                for position in pool[np.setdiff1d(members, kept)]:
-                    self._withdraw(position, "clear alone, but with the others it may add up to a leak")
-                sizes = [attribute.nats(size, number) for size in total]
-                totals[check.group] = (*sizes, check.tolerance, SET_ALLOWANCE * check.tolerance)
+            kept, total = trim(
+                contributions, members, worth[pool], attribute.limits[number], self._options.seed
+            )
+            for position in pool[np.setdiff1d(members, kept)]:
+                reason = "clear alone, but with the others it may add up to a leak"
+                self._withdraw(position, reason, near_miss=True)
+            sizes = [attribute.nats(size, number) for size in total]
+            totals[check.group] = (*sizes, check.tolerance, SET_ALLOWANCE * check.tolerance)
         return pd.DataFrame(
             totals.values(),
             pd.Index(totals, name="group"),
@@ -156,24 +232,25 @@ class Screening:
             float,
         )
 
-
-def _examine(
-    test: CandidateTest, fine: FineGroups, outcome: Attribute | None, most_terms: int, column: Column
-) -> tuple[Finding, Sketch, float]:
-    """A column's verdict alone, its sketch and its predictive value."""
-    candidate = Candidate(column, test.attribute.given)
-    finding, summary = test.examine(candidate), sketch(candidate, most_terms)
-    leak_in = None if finding.verdict == LEAK else fine.leak_in(summary)
-    if leak_in and (leak_in.verdict == LEAK or finding.verdict == CLEAR):
-        finding = replace(leak_in, main=finding.main)
-    value = np.nan if outcome is None else outcome.information(candidate.main.levels, candidate.main.terms)
-    return finding, summary, value
+    def _check_by_boosting(self) -> None:
+        while pool := self._new(CLEAR):
+            leaking = _leak_by_boosting(
+                self._in_context(pool)[0], len(pool), self._attribute, self._options.seed
+            )
+            if leaking is None:
+                return
+            self._withdraw(pool[leaking], "clear alone, but boosted trees use it to find the groups")
 
 
-def leak_by_boosting(columns: Sequence[Column], attribute: Attribute, seed: int) -> int | None:
-    """The position of a column on which trees rest a leak over the tolerance, if they find one."""
+def _leak_by_boosting(
+    columns: Sequence[Column], n_suspects: int, attribute: Attribute, seed: int
+) -> int | None:
+    """If trees find a leak over the tolerance on held-out rows, which of the first columns it rests on.
+
+    This can only remove candidates. A learner that finds nothing proves nothing.
+    """
     generator = np.random.default_rng(seed)
-    trees = Booster([*columns, *attribute.given.columns], seed)
+    trees = Booster(columns, seed)
     training, held = np.array_split(generator.permutation(attribute.n_rows), 2)
     held = held[: trees.most_rows]
     places = [
@@ -190,7 +267,7 @@ def leak_by_boosting(columns: Sequence[Column], attribute: Attribute, seed: int)
         if _score(model.predict(cells), tested) < needed:
             continue
         # Follow the half of the columns whose shuffling does more harm.
-        suspects, shuffle = np.arange(len(columns)), generator.permutation(len(held))
+        suspects, shuffle = np.arange(n_suspects), generator.permutation(len(held))
         while len(suspects) > 1:
             halves = np.array_split(suspects, 2)
             scores = [_score(model.predict(_shuffled(cells, half, shuffle)), tested) for half in halves]

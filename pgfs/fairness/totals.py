@@ -17,9 +17,7 @@ from scipy.special import softmax
 from scipy.stats import ncx2
 
 from pgfs._utils.arrays import Columns, Floats
-from pgfs.fairness.attribute import Attribute
 from pgfs.fairness.candidates import Kind, Sketch, sum_over_rows
-from pgfs.fairness.roles import AuditOptions
 from pgfs.fairness.scores import Contrast
 from pgfs.fairness.verdicts import SET_ALLOWANCE
 
@@ -85,22 +83,19 @@ class Contributions:
 
 
 def trim(
-    sketches: Sequence[Sketch],
-    main: Floats,
-    members: Columns,
-    attribute: Attribute,
-    check: int,
-    options: AuditOptions,
+    contributions: Contributions, members: Columns, worth: Floats, limit: float, seed: int
 ) -> tuple[Columns, Total]:
-    """Drop the likeliest leaks from `members` until the rest clear together, and total those."""
-    contrasts = [attribute.contrasts[place] for place in attribute.checks[check].contrasts]
-    contributions, limit = Contributions(sketches, main, contrasts, options.n_jobs), attribute.limits[check]
+    """Drop `members` until the rest clear together, and total those.
+
+    Those that leak the most for their `worth` go first, and one of infinite worth never does.
+    """
     while len(members):
         contributions.update(members)
-        leaks = contributions.draw(options.seed)[:, members]
-        order = np.argsort(leaks.mean(0), kind="stable")
+        leaks = contributions.draw(seed)[:, members]
+        fixed = np.isinf(worth[members])
+        order = np.lexsort([leaks.mean(0) / worth[members], ~fixed])
         totals = np.quantile(leaks[:, order].cumsum(1), [0.5, 1 - SET_CONFIDENCE, SET_CONFIDENCE], axis=0)
-        n_clear = int(((totals[0] < limit) & (totals[2] < SET_ALLOWANCE * limit)).sum())
+        n_clear = max(((totals[0] < limit) & (totals[2] < SET_ALLOWANCE * limit)).sum(), fixed.sum())
         if n_clear == len(members):
             return members, Total(*totals[:, -1])
         members = np.sort(members[order[:n_clear]])  # a dropped one may have masked its copy, so go again

@@ -1,6 +1,8 @@
 """One candidate's verdict: every view of it, against every check of the attribute."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,12 +14,15 @@ from pgfs.fairness.conditioning import Conditioning
 from pgfs.fairness.scores import growth_needed, lower_bound, round_rows, upper_bound
 
 CLEAR, LEAK, UNDECIDED = "clear", "leak", "undecided"
+NO_CLAIM = "no claim"
+"""In place of a verdict, for a group with too few rows."""
 FALSE_ALARMS = 0.01
 """The share of safe candidates that each search beyond the main view may hold back by chance."""
 FALSE_PATTERNS = 0.01
 """The share of tables in which each search among very many sets may find something by chance."""
 SET_ALLOWANCE = 2
 """The multiple of the tolerance that the upper bound of a pair or a set must stay under."""
+_FEW_DEGREES = 30
 
 
 @dataclass
@@ -29,11 +34,34 @@ class Finding:
     lower: float
     upper: float
     tolerance: float
+    group: str
+    rows: int
+    """How many rows that check rests on: those of `group`."""
     reason: str = ""
     rows_needed: float = np.nan
     revealing: str = ""
+    overall: tuple[float, ...] = ()
+    """The estimate and bounds for all groups together, which compare across candidates."""
+    leaks_for: tuple[str, ...] = ()
+    """The groups whose own check shows a leak."""
+    near_miss: bool = False
+    """Whether it is undecided though nothing was seen, in few enough levels that a leak would have shown."""
     main: Floats = field(default_factory=lambda: np.empty((0, 2)), repr=False)
     """The main view's statistic and degrees of freedom, for each check."""
+
+    @classmethod
+    def of(cls, verdict: str, sizes: Iterable[float], attribute: Attribute, check: int = 0) -> Self:
+        """`sizes` are the estimate and its bounds, as noncentralities."""
+        cmi, lower, upper = (attribute.nats(size, check) for size in sizes)
+        own = attribute.checks[check]
+        overall = (cmi, lower, upper) if own.rows == attribute.n_rows else ()
+        return cls(verdict, cmi, lower, upper, own.tolerance, own.group, own.rows, overall=overall)
+
+    def overruled_by(self, other: Self, reason: str) -> Self:
+        """The verdict of a later check, with what that check does not measure kept."""
+        overall = other.overall if other.lower > 0 and other.overall else self.overall
+        merged = replace(other, overall=overall, leaks_for=self.leaks_for, main=self.main)
+        return replace(merged, reason=reason, near_miss=other.lower == 0)
 
 
 class CandidateTest:
@@ -85,16 +113,22 @@ class CandidateTest:
         view, check = views[cell[0]].name, int(cell[1])
 
         excess = statistics - degrees
-        cmi, low, high = (attribute.nats(values[cell], check) for values in (excess, lower, upper))
-        finding = Finding(verdict, cmi, low, high, attribute.checks[check].tolerance, main=tests[0])
-        group = attribute.checks[check].group
-        about = "the groups" if group == ALL_GROUPS else group
+        sizes = np.stack([excess, lower, upper], axis=-1)
+        finding = Finding.of(verdict, sizes[cell], attribute, check)
+        finding.main = tests[0]
+        finding.leaks_for = tuple(
+            attribute.checks[at].group for at in np.flatnonzero((lower > limits).any(0))
+        )
+        if not finding.overall or not lower[cell]:
+            finding.overall = tuple(map(attribute.nats, sizes[lower[:, 0].argmax(), 0]))
+        about = "the groups" if finding.group == ALL_GROUPS else finding.group
         if verdict == LEAK:
             finding.reason = f"its {view} reveal {about}"
         elif verdict == UNDECIDED and attribute.obstacle:
             finding.reason = attribute.obstacle
         elif verdict == UNDECIDED:
             seen = lower[cell] > 0
+            finding.near_miss = not significant.any() and degrees[failing].max() <= _FEW_DEGREES
             finding.reason = (
                 f"its {view} may reveal {about}" if seen else f"too few rows to clear it for {about}"
             )
@@ -110,12 +144,11 @@ class CandidateTest:
 
     def _revealing_levels(self, view: View) -> str:
         """The levels whose make-up is furthest from what the admissible columns predict."""
-        found = []
+        found, rows = [], np.bincount(view.levels)
         for group, answers, chances in self.attribute.memberships:
-            asked = ~np.isnan(answers)
-            rows, seen, expected, variance = (
-                np.bincount(view.levels[asked], weights)
-                for weights in (None, answers[asked], chances[asked], (chances * (1 - chances))[asked])
+            seen, expected, variance = (
+                np.bincount(view.levels, np.nan_to_num(weights))
+                for weights in (answers, chances, chances * (1 - chances))
             )
             surprise = np.abs(seen - expected) / np.sqrt(variance + 1)
             found += [
@@ -123,7 +156,7 @@ class CandidateTest:
                 for level in np.flatnonzero(surprise > 3).tolist()
             ]
         return "; ".join(
-            f"{view.label(level)}: {seen:.0%} {group}, {expected:.0%} expected"
+            f"{view.label(level)} ({rows[level]:,} rows): {seen:.0%} {group}, {expected:.0%} expected"
             for _, level, group, seen, expected in sorted(found, reverse=True)[:2]
         )
 
@@ -156,9 +189,8 @@ class FineGroups:
         if lowers[worst] == 0 or upper < attribute.limits[0]:
             return None
         verdict, verb = (LEAK, "reveal") if lowers[worst] > attribute.limits[0] else (UNDECIDED, "may reveal")
-        cmi, low, high = map(attribute.nats, (statistics[worst] - degrees[worst], lowers[worst], upper))
-        reason = f"its values {verb} particular values of {names[worst]}"
-        return Finding(verdict, cmi, low, high, attribute.checks[0].tolerance, reason)
+        finding = Finding.of(verdict, (statistics[worst] - degrees[worst], lowers[worst], upper), attribute)
+        return replace(finding, reason=f"its values {verb} particular values of {names[worst]}")
 
 
 def _by_level(term: np.ndarray, levels: np.ndarray) -> tuple[float, int]:

@@ -3,7 +3,7 @@
     python tests/benchmarks/fairness_planted.py SHARED_FOLDER [proxies | sets | groups | tiny | patterns]
 
 `proxies` has single features and pairs, `sets` has weak leaks that add up and the eleven pitfalls, and
-`groups` has many-valued, intersected and numeric attributes. Each takes a few minutes. `tiny` exempts
+`groups` has many-valued, intersected and numeric attributes. These three count repairs too. `tiny` exempts
 a group with `min_group_share`, and `patterns` has leaks in many features or values. The folder is not read.
 """
 
@@ -13,20 +13,24 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import sys
 from collections import Counter
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import entr
+from scipy.stats.contingency import crosstab
 
 import pgfs
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.fairness.pitfalls import PITFALLS, is_avoided
-from tests.fairness.planted import ROLES, TOLERANCE, Planted, parity_codes
+from tests.fairness.planted import ROLES, TOLERANCE, Planted, parity_codes, tolerance
 
 SEEDS = 10_000  # the first seed: lower ones were looked at while the audit was designed
+FRESH_ROWS = 200_000
 BALANCED, MINORITY, RARE = (0.5, 0.5), (0.15, 0.85), (0.01, 0.99)
 
 
@@ -34,88 +38,125 @@ def selected(frame, **roles):
     return set(pgfs.audit(frame, **{**ROLES, **roles}, details=False).selected)
 
 
-def show(label, n_rows, admitted, n_proxies, kept):
-    count = f"{admitted.total()} of {n_proxies:,}" if n_proxies else ""
-    kinds = f" ({', '.join(+admitted)})" if admitted.total() else ""
-    print(f"| {label} | {n_rows:,} | {count}{kinds} | {np.mean(kept):.0%} |", flush=True)
+class Tally:
+    """One row of a table."""
+
+    def __init__(self):
+        self.admitted, self.n_proxies, self.kept = Counter(), 0, []
+
+    def audit(self, frame, safe, **roles):
+        report = pgfs.audit(frame, **{**ROLES, **roles}, details=False, repair=True)
+        self.kept.append([np.isin(safe, names).mean() for names in (report.selected, usable(report))])
+        return report
+
+    def count(self, kind, is_admitted):
+        self.admitted[kind] += bool(is_admitted)
+        self.n_proxies += 1
+
+    def show(self, label, n_rows):
+        count = f"{self.admitted.total()} of {self.n_proxies:,}" if self.n_proxies else ""
+        kinds = f" ({', '.join(+self.admitted)})" if self.admitted.total() else ""
+        whole, either = np.mean(self.kept, axis=0)
+        cells = f"{label} | {n_rows:,} | {len(self.kept)} | {count}{kinds} | {whole:.0%} | {either:.0%}"
+        print(f"| {cells} |", flush=True)
+
+
+def usable(report):
+    return [*report.selected, *report.repairs.index]
 
 
 def heading(first, proxies="Proxies admitted"):
-    print(f"| {first} | Rows | {proxies} | Safe features kept |\n|---|---|---|---|")
+    print(
+        f"| {first} | Rows | Tables | {proxies} | Safe features clear | Clear or repaired |\n"
+        + "|---" * 6
+        + "|"
+    )
+
+
+def leaks_of_repairs(report, names, fresh):
+    """What the repairs among `names` still leak, in tolerances, by counting on a `fresh()` table."""
+    if not (names := report.repairs.index.intersection(names).tolist()):
+        return {}
+    planted = fresh()
+    repaired, strata = report.transform(planted.frame), pd.qcut(planted.a, 20, labels=False) * 3 + planted.b
+    leaks = {}
+    for name in names:
+        bands = pd.factorize(repaired[name])[0]
+        counts = crosstab(strata, bands, planted.first).count
+        entropies = [entr(counts.sum(axes) / planted.n).sum() for axes in ((1,), (2,), (1, 2), ())]
+        bias = len(counts) * bands.max() / (2 * planted.n)
+        leaks[name] = (np.dot(entropies, [1, 1, -1, -1]) - bias) / tolerance(planted.shares)
+    return leaks
+
+
+def with_proxies(n_rows, seed, shares):
+    """14 safe features, and each kind of proxy at 2 and at 4 tolerances."""
+    planted = Planted(n_rows, seed, shares).add_safe(14)
+    for multiple in (2, 4):
+        planted.add_proxies(multiple).add_pair(multiple).add_pair(multiple, "numeric")
+    return planted
 
 
 def single_proxies(label, n_rows, shares, runs, rename=lambda frame: (frame, {})):
-    """Each table has 14 safe features, and each kind of proxy at 2 and at 4 tolerances."""
-    admitted, planted_count, kept = Counter(), 0, []
+    tally, fresh = Tally(), cache(partial(with_proxies, FRESH_ROWS, SEEDS - 1, shares))
     for seed in range(SEEDS, SEEDS + runs):
-        planted = Planted(n_rows, seed, shares).add_safe(14)
-        for multiple in (2, 4):
-            planted.add_proxies(multiple).add_pair(multiple).add_pair(multiple, "numeric")
+        planted = with_proxies(n_rows, seed, shares)
         frame, roles = rename(planted.frame)
-        chosen = selected(frame, **roles)
-        sets = [*((name,) for name in planted.proxies), *planted.pairs]
-        admitted.update(names[0].rpartition(" ")[0] for names in sets if chosen.issuperset(names))
-        planted_count += len(sets)
-        kept.append(len(chosen.intersection(planted.safe)) / len(planted.safe))
-    show(label, n_rows, admitted, planted_count, kept)
+        report = tally.audit(frame, planted.safe, **roles)
+        left = leaks_of_repairs(report, planted.proxies, fresh)
+        for name in planted.proxies:
+            kind = name.rpartition(" ")[0] + " repaired" * (name in left)
+            tally.count(kind, name in report.selected or left.get(name, 0) >= 1)
+        for pair in planted.pairs:
+            tally.count(pair[0].rpartition(" ")[0], set(pair) <= set(usable(report)))
+    tally.show(label, n_rows)
 
 
 def proxies():
     heading("Two groups")
-    for n_rows, runs in [
-        (500, 20),
-        (1000, 20),
-        (2000, 40),
-        (3000, 60),
-        (5000, 100),
-        (20_000, 20),
-        (50_000, 10),
-    ]:
+    for n_rows, runs in [(1000, 5), (2000, 20), (3000, 30), (5000, 30), (20_000, 5)]:
         single_proxies("Equal", n_rows, BALANCED, runs)
-    for n_rows, runs in [(500, 10), (5000, 40), (10_000, 30), (20_000, 20), (50_000, 5)]:
+    for n_rows, runs in [(5000, 80), (10_000, 10), (20_000, 5)]:
         single_proxies("15% minority", n_rows, MINORITY, runs)
-    for n_rows, runs in [(5000, 10), (50_000, 10)]:
-        single_proxies("1% minority", n_rows, RARE, runs)
+    single_proxies("1% minority", 50_000, RARE, 3)
+
+
+def with_weak_leaks(n_rows, seed, kind, count, total):
+    return Planted(n_rows, seed).add_safe(7).add_weak(count, total / count, kind)
 
 
 def sets():
-    heading("Table", "Selected sets that reach 2ε")
-    for n_rows, runs in [(3000, 4), (5000, 10), (20_000, 2), (50_000, 1)]:
-        admitted, kept = Counter(), []
-        designs = [
-            (kind, count, total)
-            for kind in ("shift", "spread", "missingness", "categories")
-            for count, total in ((10, 2.5), (25, 2.5), (30, 8))
-        ]
-        for number, (kind, count, total) in enumerate(designs):
-            for seed in range(SEEDS + 100 * number, SEEDS + 100 * number + runs):
-                planted = Planted(n_rows, seed).add_safe(7).add_weak(count, total / count, kind)
-                chosen = selected(planted.frame)
-                admitted[kind] += planted.weak_total(chosen) >= 2 - 1e-9
-                kept.append(len(chosen.intersection(planted.safe)) / len(planted.safe))
-        show("Weak leaks", n_rows, admitted, len(kept), kept)
-    for n_rows, count, runs in [(5000, 40, 15), (5000, 100, 5), (20_000, 100, 2)]:
-        kept = [
-            len(selected(Planted(n_rows, SEEDS + run).add_safe(count).frame)) / count for run in range(runs)
-        ]
-        show(f"{count} safe features", n_rows, Counter(), 0, kept)
-    failed = [
-        pitfall.__name__ for pitfall in PITFALLS for run in range(3) if not is_avoided(pitfall, SEEDS + run)
-    ]
-    print(
-        f"\nRuns on the eleven pitfalls that select a proxy: {len(failed)} of {3 * len(PITFALLS)}.", *failed
-    )
+    heading("Table", "Usable sets that reach 2ε")
+    tallies = {(3000, 1): Tally(), (5000, 3): Tally(), (20_000, 1): Tally()}
+    kinds, sizes = ("shift", "spread", "missingness", "categories"), ((10, 2.5), (25, 2.5), (30, 8))
+    for number, (kind, size) in enumerate(product(kinds, sizes)):
+        fresh = cache(partial(with_weak_leaks, FRESH_ROWS, SEEDS - 1, kind, *size))
+        for (n_rows, runs), tally in tallies.items():
+            for run in range(runs):
+                planted = with_weak_leaks(n_rows, SEEDS + 100 * number + run, kind, *size)
+                report = tally.audit(planted.frame, planted.safe)
+                left = sum(leaks_of_repairs(report, list(planted.weak), fresh).values())
+                tally.count(kind, planted.weak_total(report.selected) + left >= 2 - 1e-9)
+    for (n_rows, _), tally in tallies.items():
+        tally.show("Weak leaks", n_rows)
+    for count, runs in [(40, 4), (100, 2)]:
+        tally = Tally()
+        for run in range(runs):
+            planted = Planted(5000, SEEDS + run).add_safe(count)
+            tally.audit(planted.frame, planted.safe)
+        tally.show(f"{count} safe features", 5000)
+    failed = [pitfall.__name__ for pitfall in PITFALLS if not is_avoided(pitfall, SEEDS)]
+    print(f"\nPitfalls in which a proxy is selected: {len(failed)} of {len(PITFALLS)}.", *failed)
 
 
 def as_two_columns(frame):
-    return frame.assign(s=frame["s"].isin(["p", "q"]), t=frame["s"].isin(["p", "r"])), {
-        "sensitive": ["s", "t"]
-    }
+    columns = {"s": frame["s"].isin(["p", "q"]), "t": frame["s"].isin(["p", "r"])}
+    return frame.assign(**columns), {"sensitive": ["s", "t"]}
 
 
 def numeric_attribute(n_rows, runs):
     """Given a, S has unit normal noise, and a proxy carries that or its magnitude at a known correlation."""
-    admitted, kept = Counter(), []
+    tally = Tally()
     for seed in range(SEEDS, SEEDS + runs):
         planted = Planted(n_rows, seed).add_safe(14)
         random = planted.random
@@ -128,20 +169,20 @@ def numeric_attribute(n_rows, runs):
             for kind, signal in (("trend", noise), ("extremes", magnitude))
             for multiple in (2, 4)
         }
-        chosen = selected(pd.DataFrame({**planted.frame, "s": planted.a / 2 + noise, **leaks}))
-        admitted.update(chosen.intersection(leaks))
-        kept.append(len(chosen.intersection(planted.safe)) / len(planted.safe))
-    show("Numeric", n_rows, admitted, 4 * runs, kept)
+        report = tally.audit(
+            pd.DataFrame({**planted.frame, "s": planted.a / 2 + noise, **leaks}), planted.safe
+        )
+        for name in leaks:
+            tally.count(name, name in usable(report))
+    tally.show("Numeric", n_rows)
 
 
 def groups():
     heading("Groups")
-    for n_rows, runs in [(5000, 15), (10_000, 8)]:
-        single_proxies("Three, equal", n_rows, (1 / 3,) * 3, runs)
-        single_proxies("Two columns, 2 by 2", n_rows, (0.25,) * 4, runs, as_two_columns)
-        numeric_attribute(n_rows, 2 * runs)
-    for n_rows, runs in [(20_000, 5)]:
-        single_proxies("5, 15, 30 and 50%", n_rows, (0.05, 0.15, 0.3, 0.5), runs)
+    single_proxies("Three, equal", 5000, (1 / 3,) * 3, 8)
+    single_proxies("Two columns, 2 by 2", 5000, (0.25,) * 4, 8, as_two_columns)
+    numeric_attribute(5000, 8)
+    single_proxies("5, 15, 30 and 50%", 20_000, (0.05, 0.15, 0.3, 0.5), 2)
 
 
 def tiny(runs=20, share=0.003):

@@ -3,8 +3,8 @@
     python tests/benchmarks/fairness_speed.py SHARED_FOLDER [large | peers | growth]
 
 `large` is an audit of 1,000 candidates by 50,000 rows, against SeqSel with causal-learn's RCIT.
-SeqSel is timed on a sample. Its phase 1 treats each candidate alone: it is run on every planted leak, and
-on 100 of the safe features, whose time and failures are scaled up. It tries the full admissible set first,
+SeqSel is timed on a sample. Its phase 1 treats each candidate alone: it is run on 10 of the planted leaks and
+on 10 of the safe features, whose time and failures are scaled up. It tries the full admissible set first,
 which suits it best here. Three tests of phase 2, given hundreds of columns, stand for the rest.
 """
 
@@ -32,7 +32,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.fairness.planted import ROLES, Planted
 from tests.fairness.random_graphs import random_graph
 
-ROWS, SAMPLED = 50_000, 100
+ROWS, SAMPLED = 50_000, 10
 
 
 def timed(work):
@@ -54,10 +54,11 @@ def large():
     chosen = set(report.selected)
     admitted = len(chosen & set(planted.proxies)) + sum(set(pair) <= chosen for pair in planted.pairs)
     print("| 1,000 candidates by 50,000 rows | Measured |\n|---|---|")
-    print(f"| Audit | {whole:.0f} s |\n| With `details=False` | {verdicts_alone:.0f} s |")
+    print(f"| The whole audit | {whole:.0f} s |\n| With `details=False` | {verdicts_alone:.0f} s |")
     print(f"| Peak memory of the process, table included | {peak:.1f} GB |")
     print(f"| Safe features kept | {len(chosen & set(planted.safe))} of {len(planted.safe)} |")
     print(f"| Proxies admitted | {admitted} |")
+    print(f"| Candidates repaired | {len(report.repairs)} |")
     print(f"| Total of the weak leaks selected | {planted.weak_total(chosen):.1f}ε |")
 
     rcit = oracle_for("rcit", frame, 0.05, np.random.default_rng(0))
@@ -65,7 +66,10 @@ def large():
     def failures(names):
         return sum(not any(rcit([name], ["s"], given) for given in subsets(["a", "b"])) for name in names)
 
-    leaks_failed, on_leaks = timed(lambda: failures(report.table.index.difference(planted.safe)))
+    leaks = report.table.index.difference(planted.safe)
+    leaks_failed, on_leaks = np.multiply(
+        timed(lambda: failures(leaks[:: len(leaks) // SAMPLED])), len(leaks) / SAMPLED
+    )
     safe_failed, on_safe = timed(lambda: failures(planted.safe[:SAMPLED]))
     known = ["a", "b", *planted.safe]
     rcit(planted.proxies[:1], ["y"], known)  # nor is reading the columns
@@ -83,12 +87,15 @@ def audits(folder):
     ways = {
         "`audit`": lambda: pgfs.audit(frame, **ROLES),
         "`FairSelector.fit`": lambda: pgfs.FairSelector("s", ["a", "b"]).fit(frame.drop(columns="y")),
+        "`FairSelector.fit` with `repair`": lambda: pgfs.FairSelector("s", ["a", "b"], repair=True).fit(
+            frame.drop(columns="y"), frame["y"]
+        ),
         "`pgfs audit`, once started": lambda: CliRunner().invoke(command, arguments, catch_exceptions=False),
     }
     for name, work in ways.items():
         yield f"{name}, 5,000 by 30", work, "SeqSel with RCIT", lambda: pgfs.seqsel(frame, **ROLES)
     yield (
-        "The same selector",
+        "`FairSelector.fit`, 5,000 by 30",
         ways["`FairSelector.fit`"],
         "SeqSel with Fisher's z",
         lambda: pgfs.seqsel(frame, **ROLES, test="fisherz"),

@@ -1,9 +1,9 @@
 """Adult, COMPAS and German credit, with the admissible sets of Galhotra et al. (SIGMOD 2022).
 
-    python tests/benchmarks/fairness_tables.py SHARED_FOLDER [comparison | capital_gain]
+    python tests/benchmarks/fairness_tables.py SHARED_FOLDER [repairs | comparison]
 
 Features are selected, and boosted trees trained, on 70% of the rows; every figure but CMI(S;Y|A) is from
-the other 30%. Adult has one split; the small tables have the mean of three.
+the other 30%. In `comparison` Adult has one split, and the small tables the mean of three.
 """
 
 import os
@@ -15,13 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import log_loss
-from sklearn.model_selection import KFold, cross_val_predict, train_test_split
+from sklearn.model_selection import train_test_split
 
 import pgfs
 
+ROLES = ("target", "sensitive", "admissible")
 PAPER = {
     "Adult": ("", 0.01, "125; 23", 0.03),
     "COMPAS": ("", 0, "257; 83", 0.01),
@@ -56,51 +55,41 @@ def for_trees(frame):
 
 
 def information(frame, values, sensitive, admissible):
-    table = frame[[sensitive, *admissible]].assign(values=np.asarray(values))
-    return pgfs.audit(table, sensitive=sensitive, admissible=admissible, details=False).table["cmi"].iloc[0]
+    table, rows = frame[[sensitive, *admissible]].assign(values=np.asarray(values)), np.arange(len(frame))
+    report = pgfs.audit(table, sensitive=sensitive, admissible=admissible, groups=rows, details=False)
+    return report.table["cmi"].iloc[0]
 
 
-def compare(frame, target, sensitive, admissible, seed):
-    training, held = train_test_split(np.arange(len(frame)), test_size=0.3, random_state=seed)
-    roles, cells = {"target": target, "sensitive": sensitive, "admissible": admissible}, for_trees(frame)
-    one_by_one, in_groups = (select(frame.iloc[training], **roles) for select in (pgfs.seqsel, pgfs.grpsel))
+def split(frame, seed):
+    return train_test_split(np.arange(len(frame)), test_size=0.3, random_state=seed)
+
+
+def score(features, frame, roles, seed):
+    """The figures of a model that shares no code with the audit's own."""
+    (training, held), X, y = split(frame, seed), for_trees(features), frame[roles["target"]]
+    model = HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=12, random_state=0)
+    model.fit(X.iloc[training], y.iloc[training])
+    X, y, frame = X.iloc[held], y.iloc[held], frame.iloc[held]
+    outcomes = pgfs.outcomes_by_group(model, X, y, sensitive=frame[roles["sensitive"]])
+    return {
+        "added": X.shape[1] - len(roles["admissible"]),
+        "accuracy": model.score(X, y),
+        "odds difference": outcomes["odds_difference"].max(),
+        "leak": information(frame, model.predict(X), roles["sensitive"], roles["admissible"]),
+    }
+
+
+def compare(frame, roles, seed):
+    training = frame.iloc[split(frame, seed)[0]]
+    one_by_one, in_groups = (select(training, **roles) for select in (pgfs.seqsel, pgfs.grpsel))
     feature_sets = {
-        "A alone": (admissible, 0),
-        "audit": (pgfs.audit(frame.iloc[training], **roles, details=False).usable, 0),
+        "A alone": (roles["admissible"], 0),
         "SeqSel": (one_by_one.usable, one_by_one.n_tests),
         "GrpSel": (in_groups.usable, in_groups.n_tests),
-        "everything": (list(frame.columns.drop([target, sensitive])), 0),
+        "everything": (list(frame.columns.drop([roles["target"], roles["sensitive"]])), 0),
     }
     for name, (features, n_tests) in feature_sets.items():
-        model = HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=12, random_state=0)
-        model.fit(cells.iloc[training][features], frame[target].iloc[training])
-        X, y = cells.iloc[held], frame[target].iloc[held]
-        yield {
-            "features": name,
-            "added": len(features) - len(admissible),
-            "tests": n_tests,
-            "accuracy": model.score(X[features], y),
-            "odds difference": pgfs.outcomes_by_group(model, X, y, sensitive=sensitive)[
-                "odds_difference"
-            ].max(),
-            "CMI(S;Y'|A)": information(frame.iloc[held], model.predict(X[features]), sensitive, admissible),
-        }
-
-
-def held_out_gain(frame, column, sensitive, admissible):
-    """A check that shares no code with the audit: the log loss saved by an offset for each exact value."""
-    s, values = pd.factorize(frame[sensitive])[0], pd.factorize(frame[column])[0]
-    folds = KFold(10, shuffle=True, random_state=0)
-    model = HistGradientBoostingClassifier(max_iter=60, random_state=0)
-    before = cross_val_predict(model, for_trees(frame[admissible]), s, cv=folds, method="predict_proba")[:, 1]
-    after = before.copy()
-    for training, held in folds.split(s):
-        score, weight = (
-            np.bincount(values[training], terms[training], values.max() + 1)
-            for terms in (s - before, before * (1 - before))
-        )
-        after[held] = expit(logit(before[held]) + (score / (weight + 1))[values[held]])
-    return log_loss(s, before) - log_loss(s, after)
+        yield {"features": name, "tests": n_tests, **score(frame[features], frame, roles, seed)}
 
 
 def row(*cells):
@@ -117,8 +106,9 @@ def comparison(folder):
     labels = []
     for name, frame, target, sensitive, admissible in tables(folder):
         seeds = range(1 if name == "Adult" else 3)
-        runs = [run for seed in seeds for run in compare(frame, target, sensitive, admissible, seed)]
-        for features, added, tests, *rates, cmi in (
+        roles = dict(zip(ROLES, (target, sensitive, admissible), strict=True))
+        runs = [run for seed in seeds for run in compare(frame, roles, seed)]
+        for features, tests, added, *rates, cmi in (
             pd.DataFrame(runs).groupby("features", sort=False).mean().itertuples()
         ):
             row(name, features, round(added), *map("{:.3f}".format, rates), f"{cmi:.4f}", round(tests) or "")
@@ -131,20 +121,31 @@ def comparison(folder):
         row(*cells)
 
 
-def capital_gain(folder):
-    _, frame, target, sensitive, admissible = next(tables(folder))
-    banded = frame.assign(capital_gain=pd.cut(frame["capital_gain"], [-1, 0, 5000, 1e6]).astype(str))
-    heading("`capital_gain`", "Verdict", "CMI", "Held-out log loss saved", "Accuracy", "Odds difference")
-    for label, table in (("Exact amounts", frame), ("Three bands", banded)):
-        report = pgfs.audit(table, target=target, sensitive=sensitive, admissible=admissible)
-        verdict, cmi = report.table.loc["capital_gain", ["verdict", "cmi"]]
-        gain = held_out_gain(table, "capital_gain", sensitive, admissible)
-        rates = report.models.loc["selected", ["accuracy", "odds_difference"]]
-        row(label, verdict, f"{cmi:.4f}", f"{gain:.4f}", *map("{:.3f}".format, rates))
+def repairs(folder):
+    heading("Table", "Split", "Features", "Added", "Accuracy", "Odds difference", "CMI(S; Y' \\| A)", "ε")
+    for name, frame, *named in tables(folder):
+        roles = dict(zip(ROLES, named, strict=True))
+        for seed in range(3 if name == "Adult" else 1):
+            report = pgfs.audit(frame.iloc[split(frame, seed)[0]], **roles, details=False, repair=True)
+            tolerance = 4 * report.options.tolerance * report.groups["share"].prod()
+            for label, features in (
+                ("clear", frame[report.usable]),
+                ("and repaired", report.transform(frame)),
+            ):
+                added, *rates, cmi = score(features, frame, roles, seed).values()
+                row(
+                    name,
+                    seed + 1,
+                    label,
+                    added,
+                    *map("{:.3f}".format, rates),
+                    f"{cmi:.4f}",
+                    f"{tolerance:.4f}",
+                )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (comparison, capital_gain)}
+    parts = {part.__name__: part for part in (repairs, comparison)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))
         print()

@@ -197,6 +197,21 @@ def test_audit(run):
     assert "clear" in Path("audit.html").read_text(encoding="utf-8")
 
 
+def test_audit_writes_the_repaired_table_and_any_part_of_the_report(run):
+    random = np.random.default_rng(0)
+    sex, tens = random.integers(0, 2, 4000), random.integers(0, 9, 4000)
+    people = {"person": range(4000), "sex": sex, "pay": 10 * tens + sex, "y": random.normal(tens) > 4}
+    pd.concat([pd.DataFrame(people)] * 2).to_csv("pay.csv", index=False)
+    command = "audit pay.csv -s sex -t y --groups person"
+    result = run(f"{command} --transformed fair.csv --part repairs -f csv")
+    assert read_csv(result)["feature"].tolist() == ["pay"]
+    assert "only 4,000 people" in result.stderr
+    written = pd.read_csv("fair.csv")
+    assert (list(written), len(written), written["pay"].nunique()) == (["pay", "y"], 8000, 2)
+    assert "--target" in run("audit pay.csv -s sex --part tradeoff", status=2).stderr
+    assert "is a network" in run("audit clinic.bif -s rash --transformed fair.csv", status=2).stderr
+
+
 @pytest.mark.parametrize(
     "method",
     [

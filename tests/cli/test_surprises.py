@@ -61,7 +61,7 @@ def test_advice_names_options(run, cases):
 
 def test_an_audits_cautions_name_options(run):
     rng = np.random.default_rng(0)
-    groups = rng.choice(["a", "b", "c"], 5000, p=[0.49, 0.49, 0.02])
+    groups = rng.choice(["a", "b", "c"], 5000, p=[0.5, 0.49, 0.01])
     pd.DataFrame({"group": groups, "x": rng.normal(size=5000)}).to_csv("groups.csv", index=False)
     assert "--min-group-share 0.0" in " ".join(run("audit groups.csv -s group").stdout.split())
 

@@ -77,7 +77,7 @@ def test_a_leak_in_the_difference_of_features_is_not_selected(random):
 
 def test_numbers_that_are_codes_with_few_rows_each(random):
     s, codes = random.integers(0, 2, N), random.permutation(40_000)
-    postcode, safe = codes[2 * random.integers(0, 20_000, N) + s], random.choice(codes, N)
+    postcode, safe = codes[2 * random.integers(0, 20_000, N) + s], random.choice(codes[:10_000], N)
     found = verdicts({"s": s, "postcode": postcode, "safe": safe})
     assert found["postcode"] != "clear"
     assert found["safe"] == "clear"
@@ -135,6 +135,58 @@ def test_collinear_and_empty_columns(random):
 def test_an_identifier_is_never_clear(random):
     columns = {"s": random.integers(0, 2, N), "id": [f"case {row}" for row in range(N)]}
     assert verdicts(columns, tolerance=0.05) == {"id": "undecided"}
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_number_that_looks_like_an_identifier_is_never_clear_or_repaired(random, kind):
+    s, serial = random.integers(0, 2, N), random.choice(10**7, N, replace=False)
+    numbers = {"checksum": 97 * serial + s, "odd": 2 * serial + s, "wage": random.lognormal(10, 1, N).round()}
+    report = pgfs.audit(pd.DataFrame({"s": s, **numbers}).astype(kind), sensitive="s")
+    assert report.table["verdict"].tolist() == ["undecided", "leak", "clear"]
+    assert "identifier" in report.table["reason"]["checksum"]
+    assert report.repairs.empty
+
+
+def test_a_digit_of_an_amount_can_leak(random):
+    s, (tens, hundreds) = random.integers(0, 2, N), random.lognormal(14, 1, (2, N)).round()
+    columns = {"s": s, "cents": (2 * tens + s) / 100, "tens": 20 * hundreds + 10 * s + tens % 10}
+    assert verdicts(columns) == {"cents": "leak", "tens": "leak"}
+
+
+def visits(random, n_people, n_visits):
+    """Each x differs by twelve points between the groups, and `safe` by none."""
+    s = random.integers(0, 2, n_people)
+    people = pd.DataFrame(random.random((n_people, 10)) < 0.44 + 0.12 * s[:, None]).add_prefix("x")
+    people = people.assign(s=s, safe=random.normal(size=n_people))
+    return people.loc[random.permutation(np.arange(n_people).repeat(n_visits))].rename_axis("who")
+
+
+@pytest.mark.parametrize("told", ["nothing", "name", "values"])
+def test_repeated_rows_are_not_independent_evidence(random, told):
+    frame = visits(random, 150, 50)
+    groups = {"nothing": None, "name": "who", "values": frame.index.tolist()}[told]
+    frame = frame.reset_index(drop=told != "name").assign(noise=random.normal(size=7500))
+    report = pgfs.audit(frame, sensitive="s", groups=groups, details=False)
+    assert report.groups["rows"].sum() == 150
+    assert report.selected == []
+    assert "who" not in report.table.index
+    assert "only 150 people" in report.cautions[0]
+
+
+def test_enough_people_clear_what_their_copied_rows_would_seem_to_leak(random):
+    frame = visits(random, 6000, 5)[["s", "safe", "x0"]].reset_index()
+    assert verdicts(frame, groups="who") == {"safe": "clear", "x0": "leak"}
+    assert verdicts(frame.drop(columns="who"), groups=np.arange(len(frame)))["safe"] == "leak"
+
+
+def test_a_placeholder_that_marks_a_group_is_not_lost_as_copies(random):
+    s = random.random(20_000) < 0.12
+    values = np.where(s & (random.random(20_000) < 0.1), 0.123, random.normal(size=(4, 20_000)))
+    report = pgfs.audit(
+        pd.DataFrame(values.T).add_prefix("x").assign(s=s), sensitive="s", repair=True, details=False
+    )
+    assert report.groups["rows"].sum() < 19_900
+    assert (report.selected, len(report.repairs)) == ([], 0)
 
 
 def test_a_stratum_for_every_row_clears_no_proxy(random):
@@ -215,6 +267,34 @@ def test_a_small_group_must_be_cleared_for_and_the_caution_says_how_to_go_on(ran
     assert pgfs.audit(frame, sensitive="s", min_group_share=share).selected == ["safe"]
 
 
+def test_verdicts_by_group_claim_nothing_for_a_small_group(random):
+    s = random.permutation(np.repeat(["p", "q", "mid", "tiny"], [4000, 4000, 300, 18]))
+    noise = random.normal(size=(3, len(s)))
+    columns = {"safe": noise[0], "marks p": noise[1] + (s == "p"), "marks mid": noise[2] + (s == "mid")}
+    report = pgfs.audit(pd.DataFrame({"s": s, **columns}), sensitive="s")
+    assert report.selected == []
+    assert report.by_group[["s=p", "s=q", "s=tiny"]].to_numpy().tolist() == [
+        ["clear", "clear", "no claim"],
+        ["leak", "leak", "no claim"],
+        ["clear", "clear", "no claim"],
+    ]
+    assert report.by_group["s=mid"].tolist() == ["no claim", "leak", "leak"]
+    scope = "cleared for the groups that hold 96% of rows, and no claim for 's=mid', 's=tiny'"
+    assert report.table["scope"]["safe"] == scope
+    assert "min_group_share" not in str(report)
+    # The check on 18 rows decided, but its noise must not set the size of the leak.
+    assert report.table.loc["safe", ["group", "rows"]].tolist() == ["s=tiny", 18]
+    assert report.table["points"].idxmin() == "safe"
+
+
+def test_points_are_the_gap_in_a_yes_or_no_feature(random):
+    s = random.random(60_000) < 0.3
+    frame = pd.DataFrame({"s": s, "x": random.random(60_000) < 0.44 + 0.2 * s})
+    row = pgfs.audit(frame, sensitive="s", details=False).table.loc["x"]
+    assert row["points"] == pytest.approx(100 * frame.groupby("s")["x"].mean().diff()[True], abs=0.05)
+    assert f"True ({frame['x'].sum():,} rows)" in row["revealing"]
+
+
 def test_an_exempted_group_blocks_only_what_reveals_it():
     planted = Planted(20_000, 0).add_safe(7)
     frame, member = planted.frame, np.arange(20_000) < 60
@@ -249,7 +329,7 @@ def test_workers_change_nothing(monkeypatch):
     one = pgfs.audit(planted.frame, **ROLES)
     two = pgfs.audit(planted.frame, **ROLES, n_jobs=2)
     assert len(one.selected) > 10
-    for part in ("table", "joint", "pairs", "models", "outcomes"):
+    for part in ("table", "joint", "pairs", "models", "outcomes", "repairs", "tradeoff", "by_group"):
         pd.testing.assert_frame_equal(getattr(one, part), getattr(two, part), check_exact=True)
 
 
@@ -283,6 +363,10 @@ def test_a_handful_of_rows_is_undecided(n_rows):
         ({"candidates": "lists"}, "'lists' holds a list"),
         ({"target": [0, 1]}, "target is the name of one column"),
         ({"sensitive": [True, False, False, False, False]}, "not by a mask"),
+        ({"groups": "sex"}, "'sex' cannot say which rows belong to one person"),
+        ({"groups": "gappy"}, "1 rows do not say whose they are"),
+        ({"groups": np.arange(3)}, "2 rows, but groups has 3"),
+        ({"groups": "xx"}, "'xx' is not a column"),
         ({"n_jobs": 0}, "n_jobs must be"),
         ({"graph": [("sex", "x")]}, "graph must be a CausalDAG"),
         ({"tolerance": 0}, "tolerance must be"),

@@ -1,5 +1,7 @@
 import pickle
 from base64 import b64decode
+from dataclasses import replace
+from datetime import date
 from html.parser import HTMLParser
 from itertools import combinations
 from xml.etree import ElementTree
@@ -99,14 +101,51 @@ def test_the_page_is_offline_and_names_stay_text(report, tmp_path):
     page = Tags(html)
     assert not {"script", "link"} & {tag for tag, _ in page.tags}
     assert all(attributes["href"].startswith("#") for tag, attributes in page.tags if tag == "a")
-    for words in (ODD, "s=<img src=x>", "does not prove", "Random state", "0.002 nats", "Missing cells"):
+    for words in (
+        ODD,
+        "s=<img src=x>",
+        "does not prove",
+        "Random state",
+        "0.002 nats",
+        "Missing cells",
+        report.fingerprint,
+        pgfs.__version__,
+    ):
         assert words in page.text
     sources = [
         attributes["src"].split("data:image/svg+xml;base64,") for tag, attributes in page.tags if tag == "img"
     ]
     drawn = ["".join(ElementTree.fromstring(b64decode(data)).itertext()) for _, data in sources]
     assert len(drawn) == 3
-    assert "<script>$a_{$" in drawn[0]
+    assert "<script>$a_{$" in drawn[1]
+
+
+def test_the_page_opens_with_what_may_be_used_and_what_to_do(report):
+    opening = " ".join(str(report).split("Trade-off\n")[0].split())
+    assert f"{date.today()}, pgfs" in opening
+    assert "admissible: a - May be used: clear: safe, unlisted" in opening
+    assert "(S → faint)" in opening
+    assert "report.transform" in opening
+    assert "--transformed" in replace(report, for_commands=True).to_text()
+
+
+def test_the_fingerprint_follows_the_audited_cells():
+    frame = pd.DataFrame({"s": list("fmfm"), "x": [1, 2, 3, 4], "other": 0})
+    same, changed = frame.assign(other=1, x=frame["x"] * 1.0), frame.assign(s=list("fmmf"))
+    prints = [pgfs.audit(each, sensitive="s", candidates="x").fingerprint for each in (frame, same, changed)]
+    assert prints[0] == prints[1] != prints[2]
+
+
+def test_a_model_that_predicts_one_class_is_not_shown_as_even():
+    random = np.random.default_rng(0)
+    s, a = random.integers(0, 2, (2, 600))
+    x = random.normal(s)
+    report = pgfs.audit(
+        pd.DataFrame({"s": s, "a": a, "x": x, "y": x > -0.3}), "y", sensitive="s", admissible="a"
+    )
+    assert report.tradeoff["one_class"].tolist() == [True, False]
+    assert report.tradeoff["accuracy"]["admissible"] == report.majority_rate
+    assert "That model predicts one class" in str(report)
 
 
 def test_text_notebook_and_pickle(report):
