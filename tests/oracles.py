@@ -126,3 +126,40 @@ def expected_loss(acquirer, loss):
 
 def zero_one(error_cost, states=2):
     return error_cost * (1 - np.eye(states))
+
+
+def random_diagram(seed):
+    """Seven variables, one seen free and three for sale, and a decision that affects two more."""
+    rng, tables = np.random.default_rng(seed), random_network(seed, 7, fewest_states=2).to_tables()
+    tables["act"] = (["a0", "a1", "a2"], ["v0"], None)
+
+    def shape(names):
+        return [len(tables[name][0]) for name in names]
+
+    for name, parents in {"later0": ["act", "v5"], "later1": ["v6", "later0"]}.items():
+        tables[name] = (["s0", "s1"], parents, rng.dirichlet([1, 1], shape(parents)))
+    scopes = [["later1", "v4"], ["act", f"v{rng.integers(7)}"], ["act"], ["v3", "later0", "act"]]
+    utilities = {f"u{k}": (scope, rng.normal(0, 100, shape(scope))) for k, scope in enumerate(scopes)}
+    info = {name: {"price": rng.uniform(0.1, 5)} for name in ("v1", "v2", "v4")}
+    return pgfs.Network.from_tables(tables, decision="act", utilities=utilities, info=info)
+
+
+def best_utility(network):
+    """The greatest expected utility, net of prices, of any policy on a diagram, by trying them all."""
+    prices = dict.fromkeys(network.known_at_decision, 0) | network.prices
+
+    @cache
+    def value(seen):
+        evidence, worth = dict(seen), []
+        for action in range(n_actions := len(network.states(network.decision))):
+            given = evidence | {network.decision: action}
+            parts = [
+                (joint(network, scope, given) * table).sum() for scope, table in network.utilities.values()
+            ]
+            worth.append(n_actions * sum(parts))
+        for name in prices.keys() - evidence.keys():
+            onward = sum(value(seen | {(name, state)}) for state in range(len(network.states(name))))
+            worth.append(onward - prices[name] * joint(network, [], evidence))
+        return max(worth)
+
+    return value(frozenset())

@@ -1,12 +1,13 @@
 """Buying features for one case at a time, on a given network."""
 
 import copy
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
 from pgfs._utils.arrays import Floats
+from pgfs._utils.names import as_list
 from pgfs._utils.options import Seed, one_of, workers
 from pgfs.acquisition.base import BaseAcquirer
 from pgfs.acquisition.batches import KnownColumns, code_features, code_known, run_batch, spread
@@ -19,13 +20,13 @@ from pgfs.acquisition.results import Batch, Result
 from pgfs.acquisition.selecting import select_case, select_rows
 from pgfs.acquisition.session import Known, Session
 from pgfs.acquisition.session_json import SavedSession, format_1_error_cost, read_session
-from pgfs.acquisition.target import actions_of_table, make_target
+from pgfs.acquisition.target import Actions, make_target
 from pgfs.costs.costs import Costs, as_amount
 from pgfs.errors import FormatError, Hint, InputError
 from pgfs.graphs import Network
 from pgfs.inference.limits import MEMORY_LIMIT
 from pgfs.inference.query import check_network
-from pgfs.tables.coders import UNAVAILABLE
+from pgfs.tables.coders import UNAVAILABLE, Hidden
 
 if TYPE_CHECKING:
     from pgfs.learning.relevance import Relevance
@@ -115,15 +116,10 @@ class Acquirer(BaseAcquirer):
     ) -> None:
         check_network(network)
         all_right = one_of(aim, ("all", "most"), "aim") == "all"
-        if target is None:
-            raise InputError("Name the variable to decide.", Hint("Give {target}."))
-        if utility is None:
-            targets = make_target(
-                network, target, together=all_right and is_one_number(error_cost), all_right=all_right
-            )
-        else:
-            targets = actions_of_table(network, target, utility)
-        costs = for_sale(network, targets, Costs.of(costs), features)
+        together = all_right and is_one_number(error_cost)
+        targets = make_target(network, target, utility, together=together, all_right=all_right)
+        self._given = costs, None if features is None else as_list(features)
+        costs = for_sale(network, targets, *self._given)
         sizes = as_amount(memory_limit, "memory_limit"), as_amount(negligible, "negligible")
         self._options: dict[str, Any] = {
             "aim": aim, "memory_limit": memory_limit, "negligible": negligible, "random_state": random_state,
@@ -298,8 +294,8 @@ class Acquirer(BaseAcquirer):
             If the text is no session, or is that of a different model.
         """
         saved = read_session(text)
-        acquirer = self._with_defaults_of(saved)
-        if saved.model != (acquirer._format_1_fingerprint if saved.version == 1 else acquirer.fingerprint):
+        twins = (each._with_default_of(saved) for each in self._with_past_prices())
+        if (acquirer := next((twin for twin in twins if twin._wrote(saved)), None)) is None:
             raise FormatError(
                 "This session was started on a different model: its network, deciders, target, costs or "
                 "settings differ."
@@ -351,8 +347,10 @@ class Acquirer(BaseAcquirer):
         limits: dict[str, Any] = self._limits | {
             name: value for name, value in given.items() if value is not _AS_IT_IS
         }
-        if self.problem.target.is_list and is_one_number(limits["error_cost"]) != is_one_number(
-            self.error_cost
+        if (
+            self.problem.target.is_list
+            and self.problem.target.choices == ()
+            and is_one_number(limits["error_cost"]) != is_one_number(self.error_cost)
         ):
             # The targets are grouped differently, so the network is compiled again.
             return Acquirer(
@@ -371,7 +369,7 @@ class Acquirer(BaseAcquirer):
         )
 
     def _set_limits(self, **limits: Any) -> None:  # type: ignore[override]
-        if limits["error_cost"] is not None and hasattr(self.problem.target, "actions"):
+        if limits["error_cost"] is not None and isinstance(self.problem.target, Actions):
             raise InputError(
                 "The utilities already say what each decision is worth.", Hint("Leave out {error_cost}.")
             )
@@ -383,7 +381,25 @@ class Acquirer(BaseAcquirer):
                 meet_mean_budget(self, self.mean_budget, self._population(), self._options["random_state"])
             )
 
-    def _with_defaults_of(self, saved: SavedSession) -> Self:
+    def _wrote(self, saved: SavedSession) -> bool:
+        return saved.model == (self._format_1_fingerprint if saved.version == 1 else self.fingerprint)
+
+    def _with_past_prices(self) -> Iterator["Acquirer"]:
+        """This acquirer, then one that ignores the network's roles and prices, as format 1 did."""
+        yield self
+        network, target, (costs, features) = self.network, self.problem.target, self._given
+        if self.learned is not None or isinstance(target, Actions):
+            return
+        visible = [name for name in network.variables if not isinstance(network.coder(name), Hidden)]
+        offered = features or [name for name in visible if name not in target.names]
+        if isinstance((costs := Costs.of(costs)).prices, float):
+            costs = for_sale(network, target, costs, offered)
+            if costs != self.costs:
+                yield Acquirer(
+                    network, self.target, costs, policy=self._policy, **self._limits, **self._options
+                )
+
+    def _with_default_of(self, saved: SavedSession) -> Self:
         """This acquirer, or a copy with the session's default error cost. A fitted model keeps its own."""
         usual = format_1_error_cost(self.costs) if saved.usual_error_cost is None else saved.usual_error_cost
         given = self._limits["error_cost"]

@@ -133,7 +133,11 @@ class BaseAcquirer:
         if error_cost is None:
             total = min(problem.cost_model.charges.sum(), self.budget or np.inf)
             error_cost = _OUTWEIGHS_ANY_BILL * (total or 1.0)
-        step_work = problem.model.step_work
+        # Meeting a mean budget runs the policy many times over.
+        step_work, search_work = (
+            problem.model.step_work,
+            _GREEDY_SEARCH_WORK / (1 if self.mean_budget is None else 4),
+        )
         return weigh_errors(
             error_cost, problem.target, problem.prior, lambda: self.usual_error_cost
         )._replace(
@@ -141,7 +145,7 @@ class BaseAcquirer:
             budget=np.inf if self.budget is None else self.budget,
             confidence=np.inf if self.confidence is None else self.confidence,
             jointly=problem.target.jointly,
-            search_steps=max(int(_GREEDY_SEARCH_WORK / step_work), 8),
+            search_steps=max(int(search_work / step_work), 8),
             steps_a_call=max(int(_WORK_A_CALL / max(step_work, _GREEDY_SEARCH_WORK)), 1),
         )
 

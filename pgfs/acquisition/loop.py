@@ -89,6 +89,7 @@ class Run(Node):
         known: Mapping[str, Evidence],
     ) -> None:
         self.problem, self.model, self.planner, self.cases, self.level = problem, model, planner, cases, 0
+        problem.target.check_observable(known)
         count, features = len(cases.rows), problem.features.exact
         self.stack, chance = model.open(known, levels := count.bit_length() + SEARCH_LEVELS)
         self.known: dict[str, Evidence] = {}

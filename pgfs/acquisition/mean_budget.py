@@ -1,12 +1,10 @@
-"""Meeting a mean budget, by finding the price of an error at which the policy spends that much.
+"""Meeting a mean budget, by finding the factor on the error costs at which the policy spends that much.
 
-Spending rises in steps with that price, and one step may leap over the budget, as when a dear test becomes
-worth buying first for everyone. A higher price with a cap on each bill may then do more with the money.
+Spending rises in steps with that factor, and one step may leap over the budget, as when a dear test becomes
+worth buying first for everyone. A higher factor with a cap on each bill may then do more with the money.
 """
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +13,19 @@ from pgfs._utils.arrays import Codes, Floats
 from pgfs._utils.options import Seed
 from pgfs.acquisition.base import BaseAcquirer, with_objective
 from pgfs.acquisition.batches import run_batch
-from pgfs.acquisition.loop import POSTERIOR
+from pgfs.acquisition.loop import POSTERIOR, SPENT
 from pgfs.acquisition.objective import Objective
+from pgfs.costs.model import money_left
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 
 _SAMPLING_WORK = 1e8
 _ROUNDS = (100, 1000, 10_000)
-_MOST_HISTORIES = 300
-"""Each that ends differently costs a search before the policy agrees to stop."""
-_HALVINGS = 12
+"""The cases in each round. A round finds where the next should look."""
+_MOST_ENDINGS = 300
+"""A round with more distinct endings is the last, since each costs a search before the policy stops."""
+_FIRST_STRIDE, _LATER_STRIDE = 8.0, 1.1
+_PRECISION = 1.002
 _CLOSE_ENOUGH, _UNDERSPENT = 0.99, 0.95
 _CAPS = (1, 1.5, 2, 3)
 """In mean budgets."""
@@ -32,80 +33,104 @@ _CAPS = (1, 1.5, 2, 3)
 
 class _Trial(NamedTuple):
     scale: float
-    objective: Objective
+    cap: float
     bills: Floats
-    loss: float
-    """The expected error cost, plus the bill if errors have a price of their own."""
+    risks: Floats
 
     @property
     def spend(self) -> float:
         """Two standard errors over the mean bill, so that other cases keep to the budget as well."""
-        return float(self.bills.mean() + 2 * _standard_error(self.bills)) * (1 - 1e-12)
+        return float(self.bills.mean() + 2 * self.bills.std() / math.sqrt(len(self.bills)))
 
 
 def meet_mean_budget(
-    acquirer: BaseAcquirer, mean_budget: float, population: Network, random_state: Seed
+    acquirer: BaseAcquirer, mean_budget: float, population: Network, seed: Seed
 ) -> Objective:
-    """The objective of least loss, of those tried, that keep to the budget on cases from `population`."""
+    """The objective of least loss, of those tried, that keeps to the budget on cases from `population`."""
     objective, charges = acquirer.objective, acquirer.problem.cost_model.charges
-    sample = _sample(acquirer, population, random_state)
-
-    def fit(cap: float, least: float) -> _Trial:
-        return _fit_scale(partial(_try, acquirer, sample, mean_budget, cap), mean_budget, least)
-
+    sample = _sample(acquirer, population, seed)
     buys_nothing = charges.min(where=charges > 0, initial=np.inf) / max(objective.worst.sum(), 1e-300)
-    first = fit(objective.budget, min(buys_nothing, 1.0))
-    if first.bills.mean() > mean_budget * (1 + 1e-12):
+    trials = [first := _Search(acquirer, sample, mean_budget, objective.budget).fit(min(buys_nothing, 1.0))]
+    if money_left(mean_budget, first.bills.mean()) < 0:
         raise InputError(
             f"The {acquirer.policy} policy ignores error costs, so it cannot keep a mean_budget."
         )
-    if first.scale == 1 or first.spend >= _UNDERSPENT * mean_budget:
-        return first.objective
-    capped = [
-        fit(times * mean_budget, first.scale) for times in _CAPS if times * mean_budget < objective.budget
-    ]
-    trials = [first, *(trial for trial in capped if trial.spend <= mean_budget)]
-    return min(trials, key=lambda trial: np.float32(trial.loss)).objective
+    if first.scale < 1 and first.spend < _UNDERSPENT * mean_budget:
+        for cap in (times * mean_budget for times in _CAPS if times * mean_budget < objective.budget):
+            trial = _Search(acquirer, sample[: len(first.bills)], mean_budget, cap).fit(first.scale)
+            trials += [trial] if money_left(mean_budget, trial.spend) >= 0 else []
+    counts_bills = acquirer._errors_are_priced
+    best = min(trials, key=lambda trial: np.float32(trial.risks.mean() + counts_bills * trial.bills.mean()))
+    return objective.scaled(best.scale)._replace(budget=best.cap)
 
 
-def _sample(acquirer: BaseAcquirer, population: Network, random_state: Seed) -> Codes:
+def _sample(acquirer: BaseAcquirer, population: Network, seed: Seed) -> Codes:
     """As many cases as can be run quickly. Each target needs purchases of its own."""
-    step_work = (
-        len(acquirer.problem.target.groups) * acquirer.problem.model.step_work + acquirer.planner.step_work
-    )
+    problem = acquirer.problem
+    step_work = len(problem.target.groups) * problem.model.step_work + acquirer.planner.step_work
     count = int(np.clip(_SAMPLING_WORK / step_work, _ROUNDS[0], _ROUNDS[-1]))
     columns = [population.names.exact[name] for name in acquirer.features]
-    return np.ascontiguousarray(population.sample_codes(count, random_state)[:, columns])
+    return np.ascontiguousarray(population.sample_codes(count, seed)[:, columns])
 
 
-def _fit_scale(attempt: Callable[[float], _Trial], mean_budget: float, least: float) -> _Trial:
-    """The trial with the largest factor on the error cost, from `least` to 1, that keeps to the budget."""
-    if (trial := attempt(1.0)).spend <= mean_budget:
-        return trial
-    low, high, within = least, 1.0, None
-    for _ in range(_HALVINGS):
-        if (trial := attempt(math.sqrt(low * high))).spend > mean_budget:
-            high = trial.scale
-        elif trial.spend >= _CLOSE_ENOUGH * mean_budget:
-            return trial
-        else:
-            low, within = trial.scale, trial
-    return within or attempt(low)
+class _Search:
+    """For the largest factor, up to 1, that keeps to the budget under one cap on each bill."""
 
+    def __init__(self, acquirer: BaseAcquirer, sample: Codes, mean_budget: float, cap: float) -> None:
+        self._acquirer, self._sample, self._mean_budget, self._cap = acquirer, sample, mean_budget, cap
 
-def _try(acquirer: BaseAcquirer, sample: Codes, mean_budget: float, cap: float, scale: float) -> _Trial:
-    """Run ever more of the sample, unless it is plainly over the budget or too few cases share their work."""
-    twin = with_objective(acquirer, acquirer.objective.scaled(scale)._replace(budget=cap))
-    for count in _ROUNDS:
-        batch = run_batch(twin, sample[:count], decide=False)
-        bills, histories = batch.costs.to_numpy(), np.where(batch.cases.turns, batch.cases.codes, -1)
-        is_over = bills.mean() - 3 * _standard_error(bills) > mean_budget * (1 + 1e-12)
-        if is_over or count >= len(sample) or len({*map(bytes, histories)}) > _MOST_HISTORIES:
-            break
-    risks = acquirer.objective.decide(batch.cases.endings[:, POSTERIOR:])[1]
-    loss = risks.mean() + (bills.mean() if acquirer._errors_are_priced else 0.0)
-    return _Trial(scale, twin.objective, bills, float(loss))
+    def fit(self, least: float) -> _Trial:
+        """The best trial with a factor of `least` or more; that of `least` if none keeps to the budget."""
+        scale, stride = least, _FIRST_STRIDE
+        for count in _ROUNDS:
+            is_last = count >= len(self._sample)
+            low, high = self._bracket(self._run(scale, count), least, stride, is_last)
+            if is_last or len(np.unique(high.risks)) > _MOST_ENDINGS:
+                break
+            low, high = self._bisect(low, high, _LATER_STRIDE, False)
+            scale, stride = low.scale, _LATER_STRIDE
+        if not is_last:
+            low, high = self._bracket(low, least, stride, True)
+        found = self._bisect(low, high, _PRECISION, True)[0]
+        # A policy that plans may change course between two factors at which it acts alike.
+        if found is not low and self._acquirer.objective.planned_chance <= 1:
+            found = self._run(found.scale, len(found.bills))
+            if not self._fits(found, True):
+                return self._bisect(low, found, _PRECISION, True, reuse=False)[0]
+        return found
 
+    def _fits(self, trial: _Trial, is_last: bool) -> bool:
+        return money_left(self._mean_budget, trial.spend if is_last else trial.bills.mean()) >= 0
 
-def _standard_error(bills: Floats) -> float:
-    return float(bills.std() / math.sqrt(len(bills)))
+    def _bracket(self, start: _Trial, least: float, stride: float, is_last: bool) -> tuple[_Trial, _Trial]:
+        """A trial within the budget and one over it; or twice the same, at an end of the range."""
+        rises, previous, trial = self._fits(start, is_last), start, start
+        while self._fits(trial, is_last) == rises:
+            scale = min(trial.scale * stride, 1.0) if rises else max(trial.scale / stride, least)
+            if scale == trial.scale:
+                return trial, trial
+            previous, trial, stride = trial, self._run(scale, len(start.bills)), min(stride**2, _FIRST_STRIDE)
+        return (previous, trial) if rises else (trial, previous)
+
+    def _bisect(
+        self, low: _Trial, high: _Trial, precision: float, is_last: bool, reuse: bool = True
+    ) -> tuple[_Trial, _Trial]:
+        """A case that ends alike at both factors does so between them, so ever fewer are run again."""
+        while high.scale > precision * low.scale and not (
+            is_last and low.spend >= _CLOSE_ENOUGH * self._mean_budget
+        ):
+            differ = (low.bills != high.bills) | (low.risks != high.risks) | (not reuse)
+            trial = low._replace(
+                scale=math.sqrt(low.scale * high.scale), bills=low.bills.copy(), risks=low.risks.copy()
+            )
+            trial.bills[differ], trial.risks[differ] = self._run(trial.scale, np.flatnonzero(differ))[2:]
+            low, high = (trial, high) if self._fits(trial, is_last) else (low, trial)
+        return low, high
+
+    def _run(self, scale: float, rows: int | np.ndarray) -> _Trial:
+        """On some of the sample's cases, or on so many of its first."""
+        objective = self._acquirer.objective
+        twin = with_objective(self._acquirer, objective.scaled(scale)._replace(budget=self._cap))
+        codes = self._sample[:rows] if isinstance(rows, int) else self._sample[rows]
+        endings = run_batch(twin, codes, decide=False).cases.endings
+        return _Trial(scale, self._cap, endings[:, SPENT].copy(), objective.decide(endings[:, POSTERIOR:])[1])

@@ -1,12 +1,13 @@
 """A network, a target and a price list, compiled once for any number of cases."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names, as_list
-from pgfs.acquisition.target import Target
+from pgfs.acquisition.target import Actions, Target
 from pgfs.costs.costs import Costs
 from pgfs.costs.model import CostModel, compile_costs, list_offers
 from pgfs.costs.shortlist import table_costs
@@ -14,17 +15,31 @@ from pgfs.graphs import Network
 from pgfs.inference.belief import BeliefModel
 from pgfs.inference.limits import check_size
 from pgfs.inference.tree_belief import TreeModel
-from pgfs.tables.coders import Hidden
 
 
-def for_sale(network: Network, target: Target, costs: Costs, features: Iterable[str] | None) -> Costs:
-    """The costs under the network's own names, of just the variables that may be bought."""
+def for_sale(network: Network, target: Target, costs: Any, features: Iterable[str] | None) -> Costs:
+    """Any `costs` argument under the network's own names, for just the variables that may be bought."""
+    is_diagram, stated = isinstance(target, Actions) and target.is_diagram, network.prices
+    seen = dict.fromkeys(network.known_at_decision if is_diagram else (), 0.0)
+    kept_back = {*target.names, *seen}
+    offered = [name for name in network.observable if name not in kept_back]
     if features is not None:
-        names = [network.variable(name) for name in as_list(features)]
-        return table_costs(costs, network.names, names)
-    observable = (name for name in network.variables if not isinstance(network.coder(name), Hidden))
-    targets = set(target.names)
-    return costs.among(network.names, (name for name in observable if name not in targets))
+        offered = [network.variable(name) for name in as_list(features)]
+    elif costs is None:
+        if is_diagram:  # it says what is seen before the decision, so anything more must be marked
+            offered = [name for name in network.observable if name in stated or network.info(name).role]
+        offered += [name for name in network.targets if stated.get(name) and name not in target.barred]
+    if costs is None:
+        seen |= {name: stated[name] for name in seen if name in stated}
+        costs = {name: stated.get(name, seen.get(name, 1.0)) for name in offered}
+    if features is not None:
+        costs = table_costs(Costs.of(costs), network.names, offered)
+    else:
+        costs = Costs.of(costs).among(network.names, offered)
+        if unnamed := {name: seen[name] for name in seen if name not in costs.features}:
+            costs = Costs(unnamed | costs.to_dict()["prices"], costs.fees, costs.panels, costs.requires)
+    target.check_observable(costs.features)
+    return costs
 
 
 class Problem:

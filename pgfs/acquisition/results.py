@@ -366,6 +366,16 @@ class Batch:
         )
 
     @cached_property
+    def utilities(self) -> pd.DataFrame | None:
+        """Each action's expected utility in each case, before the bill, if utilities were given."""
+        if not isinstance(target := self.terms.target, Actions):
+            return None
+        expected = (
+            self.cases.stakes[:, None] * self.cases.endings[:, POSTERIOR:] @ np.vstack(target.utilities)
+        )
+        return pd.DataFrame(expected, self.index, pd.Index(target.actions, tupleize_cols=False))
+
+    @cached_property
     def order(self) -> pd.DataFrame:
         """When each feature was asked for, counting from 1; 0 if it never was."""
         return pd.DataFrame(self.cases.turns, self.index, list(self.terms.features))

@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from pgfs._utils.arrays import Flags, Floats, Integers
 from pgfs._utils.names import Names, listing
-from pgfs.errors import InputError
+from pgfs.errors import Hint, InputError
 from pgfs.graphs import Network
+from pgfs.inference.limits import MEMORY_LIMIT, check_size
 from pgfs.tables.coders import Combinations, indicators
 
 MOST_COMBINATIONS = 256
 """Past this many combinations of their states, several targets are not enumerated."""
 
-Utility = tuple[tuple[str, ...], Floats]
+_Table = tuple[tuple[str, ...], Floats]
 """Some variables, and a table by their states and then by action."""
 
 
@@ -32,6 +33,8 @@ class Target:
 
     members: Integers | None = None
     """Where one variable stands for all the targets: by target and label, that target's state."""
+    barred: frozenset[str] = frozenset()
+    """What cannot be seen before deciding: the decision itself, and all that it affects."""
 
     def __init__(
         self,
@@ -50,6 +53,7 @@ class Target:
         self.coders = [network.coder(name) for name in self.names]
         self.sizes = [len(coder.states) for coder in self.coders]
         self.together, self._all_right = together and len(self.names) > 1, all_right
+        self._marked = [network.info(name).faults for name in self.names]
         self.enumerated = self.together and math.prod(self.sizes) <= MOST_COMBINATIONS
         self.groups = [self.names] if self.enumerated else [(name,) for name in self.names]
 
@@ -102,12 +106,19 @@ class Target:
         return flags
 
     def faults(self, prior: Floats) -> Flags:
-        """Which of the `marginals` are faults: all of each target's states but the likeliest at the start."""
-        marginals, faults, start = self.marginals(prior).tolist(), np.ones(sum(self.sizes), bool), 0
-        for size in self.sizes:
-            own = marginals[start : start + size]
-            faults[start + own.index(max(own))], start = False, start + size
-        return faults
+        """Which of the `marginals` are faults: a target's marked states, or else all but its likeliest."""
+        chances, faults = iter(self.marginals(prior).tolist()), []
+        for coder, marked in zip(self.coders, self._marked, strict=True):
+            own = dict(zip(coder.states, chances, strict=False))
+            normal = max(own, key=own.__getitem__)
+            faults += [state in marked if marked else state != normal for state in coder.states]
+        return np.array(faults)
+
+    def check_observable(self, names: Iterable[str]) -> None:
+        if self.barred and (later := [name for name in names if name in self.barred]):
+            raise InputError(
+                f"{listing(later)} cannot be bought or known before the decision, which sets or affects it."
+            )
 
     @cached_property
     def pairs(self) -> list[tuple[str, Any]]:
@@ -156,6 +167,7 @@ class Combined(Target):
         self.names, self.coders = tuple(coder.members), list(coder.members.values())
         self.sizes = [len(member.states) for member in self.coders]
         self.together = self.enumerated = together
+        self._marked = [()] * len(self.names)
         self.groups, self._shapes = [(coder.variable,)], [[len(coder.table)]]
         self.members = np.array([np.unique(states, return_inverse=True)[1] for states in coder.table.T])
         self._flags = indicators(coder.table.T, self.sizes)
@@ -190,7 +202,7 @@ class Actions(Target):
         target: str | list[str],
         name: str,
         actions: Sequence[Any],
-        utilities: list[Utility],
+        utilities: list[_Table],
     ) -> None:
         super().__init__(network, target, all_right=True)
         self.name, self.actions, self.enumerated = name, tuple(actions), True
@@ -201,6 +213,10 @@ class Actions(Target):
                 if not any(set(scope) <= set(group) for group in self.groups):
                     self.groups.append(scope)
         self._parts = utilities
+
+    @property
+    def is_diagram(self) -> bool:
+        return bool(self.barred)
 
     @cached_property
     def utilities(self) -> list[Floats]:
@@ -237,13 +253,65 @@ class Actions(Target):
         return [Names(map(str, self.actions), "possible action").index(decision)]
 
 
-def make_target(network: Network, target: str | Iterable[str], *, together: bool, all_right: bool) -> Target:
+def make_target(
+    network: Network, target: str | Iterable[str] | None, utility: Any, *, together: bool, all_right: bool
+) -> Target:
+    """From an acquirer's arguments. Without a `target`, the network says what is to be decided."""
+    names_decision = isinstance(target, str) and network.variable(target) == network.decision
+    if utility is None and network.decision is not None and (target is None or names_decision):
+        return _actions_of_diagram(network, network.decision)
+    if target is None:
+        if not network.targets:
+            raise InputError(
+                "This network marks no target and has no decision.", Hint("Name one with {target}.")
+            )
+        target = _one_or_list(network.targets)
+    if utility is not None:
+        return _actions_of_table(network, target, utility)
     if isinstance(target, str) and isinstance(coder := network.coder(target), Combinations):
         return Combined(coder, together=together)
     return Target(network, target, together=together, all_right=all_right)
 
 
-def actions_of_table(network: Network, target: str | Iterable[str], utility: pd.DataFrame) -> Actions:
+def _one_or_list(names: Sequence[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else list(names)
+
+
+def _actions_of_diagram(network: Network, decision: str) -> Actions:
+    """Each utility is averaged over what the decision affects, leaving a table over what it does not."""
+    affected = {decision: None}
+    for name in network.topological_order:
+        if any(parent in affected for parent in network.parents(name)):
+            affected[name] = None
+    utilities, actions = [], network.coder(decision).labels
+    for parents, table in network.utilities.values():
+        scope = list(parents)
+        if decision not in scope:
+            scope, table = [*scope, decision], np.multiply.outer(table, np.ones(len(actions)))
+        for name in reversed([*affected][1:]):
+            if name in scope:
+                family = [*network.parents(name), name]
+                axis = {variable: at for at, variable in enumerate(dict.fromkeys([*scope, *family]))}
+                left = [variable for variable in axis if variable != name]
+                cells = math.prod(len(network.states(variable)) for variable in left)
+                check_size(cells, MEMORY_LIMIT, "Let the utilities depend on fewer variables")
+                own, given, kept = ([axis[variable] for variable in part] for part in (scope, family, left))
+                scope, table = left, np.einsum(table, own, network.table(name), given, kept)
+        table = np.moveaxis(table, scope.index(decision), -1)
+        utilities.append((tuple(name for name in scope if name != decision), table))
+    relevant = {name for scope, _ in utilities for name in scope}
+    if not relevant:
+        raise InputError(
+            f"No utility depends on anything that could be learned before the decision {decision!r}.",
+            Hint("To diagnose a variable instead, name it with {target}."),
+        )
+    names = _one_or_list([name for name in network.variables if name in relevant])
+    target = Actions(network, names, decision, actions, utilities)
+    target.barred = frozenset(affected)
+    return target
+
+
+def _actions_of_table(network: Network, target: str | Iterable[str], utility: pd.DataFrame) -> Actions:
     """From a table of states by actions. With several targets, each row names a state of every one."""
     if not isinstance(utility, pd.DataFrame) or utility.empty or utility.columns.has_duplicates:
         raise InputError(
