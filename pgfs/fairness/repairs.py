@@ -26,9 +26,9 @@ from pgfs.fairness.attribute import Attribute
 from pgfs.fairness.candidates import Candidate
 from pgfs.fairness.columns import MISSING_LEVEL, Column, Levels, in_days, quantile_bins, read_categories
 from pgfs.fairness.sample import Sample
-from pgfs.fairness.scores import Contrast, upper_bound
+from pgfs.fairness.scores import Contrast, lower_bound, upper_bound
 from pgfs.fairness.screening import POINTS, Screening
-from pgfs.fairness.verdicts import CLEAR, CandidateTest, Finding
+from pgfs.fairness.verdicts import CLEAR, FALSE_ALARMS, CandidateTest, Finding
 from pgfs.tables.coders import MISSING, UNSEEN, Bins, Categories
 
 _FINE_BINS = 32
@@ -44,6 +44,8 @@ _SEARCH_BUDGET = 0.6
 """The share of the tolerance that a form may seem to use. Its upper bound needs the rest."""
 _CHANCE_GAIN = 12
 """What the best of some thirty cuts seldom gains by chance, as a chi-square."""
+_LEAST_GAIN = 0.05
+"""A split that adds a smaller share of a form's worth is not worth its leak."""
 _TILTS = np.array([0, 0.25, -0.25, 0.5, -0.5, 1, -1, 2, -2, 8, -8])
 _MOST_NAMED = 4
 
@@ -195,15 +197,33 @@ class _FormSearch:
             for proposal, finding in zip(tried, findings, strict=True):
                 if finding.verdict == CLEAR:
                     certified[proposal.column.name] = proposal, finding
-            forms = [own[1:] for own in forms if len(own) > 1 and own[0].column.name not in certified]
+            fallbacks = [own[1:] for own in forms if len(own) > 1 and own[0].column.name not in certified]
+            # A form must not keep its share of the tolerance from a worthier one that has yet to be tried.
+            most = max((own[0].worth for own in fallbacks), default=0)
+            lesser = [own for own in forms if own[0].column.name in certified and own[0].worth < most]
+            for own in lesser:
+                del certified[own[0].column.name]
+                screening.remove(own[0].column.name)
+            forms = fallbacks + lesser
         return certified
 
     def _is_clear(self, proposal: Proposal) -> bool:
         """All rows have a veto, since a small group's leak may show only there."""
-        certify, veto = self._tests
-        part = proposal.column.take(self._certifying)
-        return certify.clears(Candidate(part, certify.attribute.given)) and (
-            not len(self._steering) or veto.clears(Candidate(proposal.column, veto.attribute.given))
+        (certify, veto), column = self._tests, proposal.column
+        return (
+            certify.clears(Candidate(column.take(self._certifying), certify.attribute.given))
+            and (not len(self._steering) or veto.clears(Candidate(column, veto.attribute.given)))
+            and not self._leaks_within_strata(column)
+        )
+
+    def _leaks_within_strata(self, column: Column) -> bool:
+        """Leaks that cancel on average need not cancel among rows alike in the admissible columns."""
+        attribute = self._sample.attribute
+        statistic, degrees = np.sum(
+            [each.test_interactions(column.levels) for each in attribute.overall], axis=0
+        )
+        return bool(
+            statistic - degrees > attribute.limits[0] and lower_bound(statistic, degrees, 1 - FALSE_ALARMS)
         )
 
     def _chain(
@@ -226,7 +246,7 @@ class _FormSearch:
                 left = pieces.counts[orders].cumsum(1)[:, :-1]
                 smaller = np.minimum(left, pieces.counts[members].sum() - left)
                 allowed = (self._least_rows <= smaller) & (smaller <= widest)
-                allowed &= (costs.T + spent <= self._budgets).T.all(0) & (gains > 0)
+                allowed &= (costs.T + spent <= self._budgets).T.all(0) & (gains > _LEAST_GAIN * (worth - 1))
                 if allowed.any():
                     way, cut = np.unravel_index(np.argmax(gains * allowed), gains.shape)
                     splits.append(

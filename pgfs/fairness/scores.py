@@ -24,9 +24,7 @@ class Contrast:
 
     def __init__(self, basis: Floats, residuals: Floats, variances: Floats) -> None:
         self.basis, self.variances = basis, variances
-        values, vectors = np.linalg.eigh((basis.T * variances) @ basis)
-        spanned = values > _NEGLIGIBLE * values[-1]
-        self._whitener = vectors[:, spanned] / np.sqrt(values[spanned])
+        self._whitener = _whitener(basis, variances)
         # One Newton step, after which the basis itself scores exactly zero.
         step = self._whitener @ (residuals @ basis @ self._whitener)
         self.residuals = residuals - variances * (basis @ step)
@@ -67,6 +65,21 @@ class Contrast:
         whitened = (scores * scale) @ vectors[:, spanned] / np.sqrt(values[spanned])
         degrees = len(by_level) + int(spanned.sum()) - n_basis
         return float(level_scores @ level_scores + whitened @ whitened), max(degrees, 0)
+
+    def test_interactions(self, levels: Levels) -> tuple[float, int]:
+        """As `test`, but for a model of its own in each level. That sees leaks which cancel on average."""
+        statistic, degrees, variances = 0.0, -self._whitener.shape[1], self.cautious_variances
+        for level in np.unique(levels):
+            basis = self.basis[rows := levels == level]
+            scores = self.residuals[rows] @ basis @ _whitener(basis, variances[rows])
+            statistic, degrees = statistic + scores @ scores, degrees + len(scores)
+        return statistic, max(degrees, 0)
+
+
+def _whitener(basis: Floats, variances: Floats) -> Floats:
+    values, vectors = np.linalg.eigh((basis.T * variances) @ basis)
+    spanned = values > _NEGLIGIBLE * values[-1]
+    return vectors[:, spanned] / np.sqrt(values[spanned])
 
 
 @kernel

@@ -12,6 +12,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
+from scipy.stats.contingency import crosstab
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.progress import progress_bar
@@ -63,17 +64,18 @@ class Screening:
         columns: Sequence[Column],
         *,
         outcome: Attribute | None = None,
-        worth: Sequence[float] | float = 1,
+        worth: Sequence[float] | None = None,
     ) -> list[Finding]:
-        """Check a batch. If its leaks add up, those columns stay that have the most `worth` for their leak.
+        """Check a batch, and return its findings.
 
+        Repairs come with their `worth`, which settles which of them stay where not all can.
         `outcome` is the target. It gives each column a predictive value, and has no say in any verdict.
         """
         self._examine_all(columns, outcome)
         self.clear_alone = {self.columns[position].name for position in self._new(CLEAR)}
-        self.pairs = self._check_pairs()
+        self.pairs = self._check_pairs(worth)
         self._check_larger_sets()
-        self.joint = self._check_totals(np.r_[np.full(self._start, np.inf), np.ones(len(columns)) * worth])
+        self.joint = self._check_totals(np.r_[np.full(self._start, np.inf), worth or np.ones(len(columns))])
         self._check_by_boosting()
         return self.findings[self._start :]
 
@@ -83,6 +85,11 @@ class Screening:
         self._examine_all(self._sample.read(verdicts.index), None)
         for finding, verdict in zip(self.findings[self._start :], verdicts, strict=True):
             finding.verdict = verdict
+
+    def remove(self, name: str) -> None:
+        """Take out the column of this name that was added last."""
+        at = max(position for position, column in enumerate(self.columns) if column.name == name)
+        del self.columns[at], self.findings[at], self.sketches[at], self._values[at]
 
     def table(self) -> pd.DataFrame:
         """The findings, as a row for each column."""
@@ -137,7 +144,7 @@ class Screening:
             [*(self.sketches[position] for position in positions), *self._given_sketches],
         )
 
-    def _check_pairs(self) -> pd.DataFrame:
+    def _check_pairs(self, worth: Sequence[float] | None) -> pd.DataFrame:
         """Each column of the batch with each other one, and with each column that is already usable."""
         pool, rows = self._new(CLEAR, UNDECIDED), []
         columns, sketches = self._in_context(pool)
@@ -146,6 +153,8 @@ class Screening:
             revealing_pairs(columns, sketches, n_candidates, self._attribute, self._options) if pool else []
         )
         pairs = [pair for pair in pairs if pair.first < len(pool)]
+        if worth:
+            pairs = [pair for pair in pairs if _can_interact(columns[pair.first], columns[pair.second])]
         # One that leaks with a usable column would implicate every feature that follows that column.
         with_usable = {
             first for first, second, found in pairs if second >= len(pool) and found.verdict == LEAK
@@ -159,8 +168,11 @@ class Screening:
                 continue
             rows.append((*names, found.verdict, found.cmi, found.lower, found.upper, found.tolerance))
             verb = "reveals" if found.verdict == LEAK else "may reveal"
-            # Both halves go, since the data cannot say which is to blame.
-            for position, partner in zip(positions, reversed(names), strict=False):
+            # Both halves go, since the data cannot say which is to blame. Of two repairs, one is enough.
+            blamed = list(zip(positions, reversed(names), strict=False))
+            if worth:
+                blamed = [min(reversed(blamed), key=lambda half: worth[half[0] - self._start])]
+            for position, partner in blamed:
                 if (own := self.findings[position]).verdict != LEAK:
                     reason = f"together with {partner} it {verb} the groups"
                     self.findings[position] = own.overruled_by(found, reason)
@@ -240,6 +252,18 @@ class Screening:
             if leaking is None:
                 return
             self._withdraw(pool[leaking], "clear alone, but boosted trees use it to find the groups")
+
+
+def _can_interact(first: Column, second: Column) -> bool:
+    """Two categories that exclude each other, as a gain and a loss do, have no combinations to leak by.
+
+    Their product only repeats what each tells alone, which the totals add up.
+    """
+    if first.numbers is not None or second.numbers is not None:
+        return True
+    crossed = crosstab(first.levels, second.levels).count > 0
+    # They exclude each other if every occupied cell is in one row or in one column of the cross-table.
+    return bool(np.delete(np.delete(crossed, crossed.sum(1).argmax(), 0), crossed.sum(0).argmax(), 1).any())
 
 
 def _leak_by_boosting(

@@ -125,7 +125,7 @@ def repairs(folder):
     heading("Table", "Split", "Features", "Added", "Accuracy", "Odds difference", "CMI(S; Y' \\| A)", "ε")
     for name, frame, *named in tables(folder):
         roles = dict(zip(ROLES, named, strict=True))
-        for seed in range(3 if name == "Adult" else 1):
+        for seed in range(5 if name == "Adult" else 1):
             report = pgfs.audit(frame.iloc[split(frame, seed)[0]], **roles, details=False, repair=True)
             tolerance = 4 * report.options.tolerance * report.groups["share"].prod()
             for label, features in (

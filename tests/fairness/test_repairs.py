@@ -87,11 +87,30 @@ def test_with_few_rows_all_of_them_certify():
 def test_repairs_do_not_reveal_together_what_none_does_alone():
     random = np.random.default_rng(0)
     s, half = random.integers(0, 2, (2, 12_000))
-    frame = pd.DataFrame({"s": s, "u": 10 * half + s, "v": 10 * (half ^ s) + s})
-    assert pgfs.audit(frame.drop(columns="v"), sensitive="s").repairs.index.tolist() == ["u"]
-    assert pgfs.audit(frame, sensitive="s").repairs.empty
+    frame = pd.DataFrame({"s": s, "u": 10 * half + s, "v": 10 * (half ^ s) + s, "w": random.random(12_000)})
+    assert pgfs.audit(frame, sensitive="s").repairs.index.tolist() == ["u"]
+    y = random.normal(half + 2 * (half ^ s)) > 1.5
+    assert pgfs.audit(frame.assign(y=y), "y", sensitive="s").repairs.index.tolist() == ["v"]
     beside_clear = pgfs.audit(frame.assign(v=half ^ s), sensitive="s")
-    assert (beside_clear.selected, len(beside_clear.repairs)) == (["v"], 0)
+    assert (beside_clear.selected, len(beside_clear.repairs)) == (["v", "w"], 0)
+
+
+def test_repairs_that_exclude_each_other_are_no_revealing_pair():
+    random = np.random.default_rng(0)
+    s = np.arange(20_000) % 2
+    # A gain or a loss, each in 5% of one group and 6.5% of the other: 0.0005 nats.
+    place = random.permuted(np.arange(20_000).reshape(-1, 2) / 20_000, axis=0).ravel()
+    gain, loss = (np.where(side < 0.05 + 0.015 * s, 100 + s, 0) for side in (place, 1 - place))
+    frame = pd.DataFrame({"s": s, "gain": gain, "loss": loss})
+    assert pgfs.audit(frame, sensitive="s").repairs.index.tolist() == ["gain", "loss"]
+
+
+def test_leaks_that_cancel_only_on_average_are_no_repair():
+    random = np.random.default_rng(0)
+    s, a, half = random.integers(0, 2, 20_000), random.integers(0, 40, 20_000), random.integers(0, 2, 20_000)
+    band = np.where(random.random(20_000) < 0.1, s ^ (a % 2), half)
+    frame = pd.DataFrame({"s": s, "a": a.astype(str), "x": 10 * band + s, "w": random.random(20_000)})
+    assert pgfs.audit(frame, sensitive="s", admissible="a", details=False, repair=True).repairs.empty
 
 
 def test_the_leaks_of_repairs_do_not_add_up():

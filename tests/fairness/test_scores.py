@@ -38,6 +38,19 @@ def test_the_statistic_is_raos_with_dense_matrices(n_levels):
     )
 
 
+def test_the_statistic_for_interactions_is_that_of_every_product():
+    random = np.random.default_rng(0)
+    a, levels, residuals = (
+        random.normal(size=900),
+        random.integers(0, 3, 900),
+        random.choice([-0.5, 0.5], 900),
+    )
+    basis = Conditioning([Column.read("a", pd.Series(a))], 900).basis
+    contrast = Contrast(basis, residuals, np.full(900, 0.25))
+    products = np.vstack([basis.T * (levels == level) for level in (1, 2)])
+    assert contrast.test_interactions(levels) == pytest.approx(contrast.test(levels, products), rel=0.03)
+
+
 def test_the_basis_is_orthonormal_and_spans_columns_that_all_but_coincide():
     a, noise = np.random.default_rng(0).normal(size=(2, 5000))
     columns = {"a": a, "twice": 2 * a, "near": a + 1e-4 * noise}
