@@ -11,6 +11,8 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.names import closest
 from pgfs.errors import InputError
 
+WEIGHT_PARTS = 2**30
+"""Weights are whole numbers of these parts of a row, so that counters can add them exactly."""
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 
@@ -63,11 +65,10 @@ def as_seed(random_state: Seed) -> int:
     return int(generator.integers(2**32))
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+def as_weights(sample_weight: Any, n_rows: int, scale: float | None = None) -> Floats | None:
     """The number of rows that each row stands for, or None if every one stands for itself.
 
-    Whole numbers are taken as they are. Other weights have no natural scale, so they are made to add up to
-    their effective number of rows (Kish's), on which bins and tests depend.
+    The weights are multiplied by `scale`, which is by default their `weight_scale`.
 
     >>> as_weights([2, 0, 1], 3).tolist(), as_weights([0.5, 0.5], 2)
     ([2.0, 0.0, 1.0], None)
@@ -87,7 +88,19 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         )
     if not weights.any():
         raise InputError("Every sample_weight is zero, so no row counts. At least one must be non-zero.")
-    if (weights % 1).any() or weights.sum() > 2**40:
-        weights /= weights.max()
-        weights *= weights.sum() / (weights @ weights)
+    parts = np.rint(weights * (scale or weight_scale(weights)) * WEIGHT_PARTS)
+    weights = np.maximum(parts, weights > 0) / WEIGHT_PARTS
     return None if (weights == 1).all() else weights
+
+
+def weight_scale(sample_weight: Any) -> float:
+    """The rows that a weight of 1 stands for, on which bins and tests depend.
+
+    Whole weights are counts of rows. Others have no natural scale, and are made to add up to their effective
+    number of rows (Kish's).
+    """
+    weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64)
+    if not (weights % 1).any() and weights.sum() < 2**32:
+        return 1.0
+    shares = weights / weights.max()
+    return float(shares.sum() / (shares**2).sum() / weights.max())

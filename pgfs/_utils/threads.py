@@ -1,4 +1,4 @@
-"""Sharing work among threads."""
+"""Sharing work among threads, in pieces short enough for Ctrl-C."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
@@ -6,8 +6,13 @@ from typing import TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 
+from pgfs._compile.kernels import subroutine
+from pgfs._compile.linking import check_interrupt
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+STEPS_A_CALL = 2**25
+"""Ctrl-C waits for compiled code to return, so one call takes about so many steps at most."""
 _CELLS_A_THREAD = 2**24
 """Fewer are done in the time that joblib takes to start a thread and wait for it."""
 
@@ -22,9 +27,21 @@ def in_parallel(
 def in_shares(
     work: Callable[[int, int], Result], n_items: int, n_cells: int, n_jobs: int | None
 ) -> list[Result]:
-    """`work(start, stop)` on runs of items that cover them all, in threads that share memory."""
-    n_shares = min(n_cells // _CELLS_A_THREAD, n_items)
-    if n_shares < 2 or (n_shares := min(n_shares, effective_n_jobs(n_jobs))) < 2:
+    """`work(start, stop)` on short runs of items that cover them all, in threads that share memory."""
+    if (n_threads := min(n_cells // _CELLS_A_THREAD, n_items)) < 2:
         return [work(0, n_items)]
-    edges = [n_items * share // n_shares for share in range(n_shares + 1)]
-    return Parallel(n_shares, require="sharedmem")(delayed(work)(*run) for run in pairwise(edges))
+    n_threads = min(n_threads, effective_n_jobs(n_jobs))
+    n_shares = min(n_threads * -(-n_cells // (n_threads * STEPS_A_CALL)), n_items)
+    runs = pairwise(n_items * share // n_shares for share in range(n_shares + 1))
+    if n_threads < 2:
+        return [work(*run) for run in runs]
+    return Parallel(n_threads, require="sharedmem")(delayed(work)(*run) for run in runs)
+
+
+@subroutine
+def paced(steps: int) -> int:
+    """Let Ctrl-C into a compiled loop once it has taken many steps. Returns the steps since it last could."""
+    if steps < STEPS_A_CALL:
+        return steps
+    check_interrupt()
+    return 0

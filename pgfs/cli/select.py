@@ -19,6 +19,15 @@ from pgfs.cli.options import (
 from pgfs.cli.terminal import say
 
 
+def _size(text: str) -> float | str:
+    if text.casefold() == "auto":
+        return "auto"
+    try:
+        return int(number) if (number := float(text)).is_integer() else number
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a count, a share or auto.") from None
+
+
 @click.command(cls=Command)
 @click.argument("table", type=INPUT)
 @click.option("-t", "--target", metavar="NAME", help="The label. By default, the last column.")
@@ -33,8 +42,14 @@ from pgfs.cli.terminal import say
     "backward, beam, ...), a penalty (l1, l21, ridge) or a streaming method (alpha-investing, sofs, ...).",
 )
 @click.option(
-    "-k", "--k", type=float, metavar="NUMBER", help="How many features to keep, or below 1, what share."
+    "-k",
+    "--k",
+    type=_size,
+    metavar="NUMBER",
+    help="How many features to keep, or below 1, what share. With --hierarchy or a wrapper, also auto.",
 )
+@click.option("--keep", multiple=True, metavar="NAME", help="A column that must stay. Repeat for several.")
+@click.option("--weight", metavar="NAME", help="The column that holds each row's weight.")
 @click.option("--threshold", type=float, help="Keep what a filter scores above this.")
 @click.option("--fdr", type=float, help="Keep what passes a filter's test at this false discovery rate.")
 @click.option("--alpha", type=float, help="The level of IAMB's or a streaming method's tests.")
@@ -64,7 +79,8 @@ from pgfs.cli.terminal import say
     "--folds",
     type=click.IntRange(2),
     metavar="N",
-    help="Compare each --method with keeping everything, selecting anew without each fold.",
+    help="Compare each --method with keeping everything, selecting anew without each fold. With "
+    "--hierarchy, also with flat selection of as many features a row.",
 )
 @click.option("--plot", type=OUTPUT, help="Also draw the choice, as .png, .svg or .pdf.")
 @drop_option
@@ -76,7 +92,8 @@ def select(
     table: Path,
     target: str | None,
     methods: tuple[str, ...],
-    k: float | None,
+    keep: tuple[str, ...],
+    weight: str | None,
     costs: Path | None,
     hierarchy: Path | None,
     folds: int | None,
@@ -94,34 +111,39 @@ def select(
       pgfs select genes.csv --target tumour --method mrmr -k 20
       pgfs select genes.csv -m mrmr -m relieff -m l1 -k 20 --folds 5
       pgfs select folds.csv --hierarchy tree.csv --relation family -k 0.1
+      pgfs select folds.csv --hierarchy tree.csv -k auto --folds 5
     """
-    from pgfs.cli.inputs import open_pairs, open_table, split_target, without_unpriced_ids
+    from pgfs.cli.inputs import exact_names, open_pairs, open_table, split_target, without_unpriced_ids
     from pgfs.cli.outputs import choose_format, emit
-    from pgfs.cli.selectors import choices, make_selector
+    from pgfs.cli.selectors import choices, compare, make_selector
 
     format = choose_format(format, output)
     if len(methods) > 1 and folds is None:
         raise click.UsageError("Several methods are compared with --folds. Without it, give one --method.")
-    if folds is not None and (hierarchy or plot):
-        raise click.UsageError("--folds goes with neither --hierarchy nor --plot.")
+    if folds is not None and plot:
+        raise click.UsageError("--folds does not go with --plot.")
     options |= {
         "hierarchy": hierarchy and pgfs.Hierarchy.from_parents(open_pairs(hierarchy, "child", "parent")),
-        "k": int(k) if k is not None and k.is_integer() else k,
+        "keep": list(keep) or None,
         "costs": costs and pgfs.read_costs(costs),
     }
     selectors = {
-        method or "mutual_information": make_selector(method, **options) for method in methods or [None]
+        method or ("l21" if hierarchy else "mutual_information"): make_selector(method, **options)
+        for method in methods or [None]
     }
     selector = next(iter(selectors.values()))
     if plot is not None and not hasattr(selector, "plot"):
         raise click.UsageError("--plot does not go with this method.")
-    X, y = split_target(open_table(table, reading, drop=drop), [target] if target else [])
+    frame = open_table(table, reading, drop=drop)
+    weights = frame.pop(exact_names(frame, [weight])[0]) if weight else None
+    X, y = split_target(frame, [target] if target else [])
     X = without_unpriced_ids(X, options["costs"])
     if folds is None:
-        outcome = choices(selector.fit(X, y))
+        outcome = choices(selector.fit(X, y, sample_weight=weights))
     else:
         settings = {name: options[name] for name in ("random_state", "n_jobs")}
-        outcome = pgfs.assess_selection(selectors | {"everything": None}, X, y, cv=folds, **settings).summary
+        task = options["task"] or "auto"
+        outcome = compare(selectors, X, y, cv=folds, sample_weight=weights, task=task, **settings)
     if plot is not None:
         from pgfs.render.style import save_picture
 

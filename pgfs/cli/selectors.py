@@ -35,13 +35,38 @@ def make_selector(
     accepted = selector.get_params(deep=False).keys()
     if refused := sorted(limits.keys() - accepted):
         raise click.UsageError(f"--{refused[0]} does not go with {method or 'the default method'}.")
+    in_nodes = hierarchy is not None and method is not None
+    node_size = limits.pop("k") if in_nodes and limits.get("k") == "auto" and not is_wrapper else None
     settings = limits | {"random_state": random_state, "n_jobs": n_jobs}
     selector.set_params(**{name: settings[name] for name in accepted & settings.keys()})
-    return (
-        selector
-        if hierarchy is None or method is None
-        else pgfs.HierarchicalSelector(hierarchy, criterion=selector)
+    if not in_nodes:
+        return selector
+    return pgfs.HierarchicalSelector(
+        hierarchy, node_size or 1.0, criterion=selector, random_state=random_state
     )
+
+
+def compare(selectors: dict[str, Any], X: pd.DataFrame, y: Any, **settings: Any) -> pd.DataFrame:
+    """Each selector beside keeping everything. One for a class tree is also set beside its flat form."""
+    from sklearn.base import clone
+
+    if (tree := getattr(next(iter(selectors.values())), "hierarchy", None)) is None:
+        return pgfs.assess_selection(selectors | {"everything": None}, X, y, **settings).summary
+    settings["task"] = "classification"
+    top_down = {f"{name}, by node": pgfs.HierarchicalClassifier(one) for name, one in selectors.items()}
+    top_down["everything, by node"] = pgfs.HierarchicalClassifier(tree)
+    by_node, flat = pgfs.assess_selection(top_down, X, y, **settings).summary, {}
+    for name, one in selectors.items():
+        own = (
+            clone(one).set_params(hierarchy=None, relation=None)
+            if one.criterion is None
+            else clone(one.criterion)
+        )
+        if "k" in own.get_params():
+            own.set_params(k=max(round(by_node["features_a_row"][f"{name}, by node"]), 1))
+        flat[f"{name}, flat"] = own
+    summary = pgfs.assess_selection(flat | {"everything, flat": None}, X, y, **settings).summary
+    return pd.concat([by_node, summary.assign(features_a_row=summary["size"])])
 
 
 def _family(method: str) -> tuple[str, Any]:

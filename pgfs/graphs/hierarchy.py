@@ -27,6 +27,20 @@ class Hierarchy:
 
     A label matches its node whatever its case or the type of its number, if just one node matches.
 
+    Parameters
+    ----------
+    pairs : iterable of (child, parent)
+        The arcs. A top may have None for its parent.
+    separator : str, optional
+        What divides the steps, if nodes are named by their paths.
+
+    Raises
+    ------
+    InputError
+        If a class has two parents, or the classes form a cycle.
+
+    Examples
+    --------
     >>> tree = Hierarchy.from_parents({"cat": "animal", "dog": "animal", "oak": "plant"})
     >>> tree.path("cat"), tree.children(tree.root)
     (('(root)', 'animal', 'cat'), ('animal', 'plant'))
@@ -58,7 +72,23 @@ class Hierarchy:
     def from_parents(
         cls, parents: Mapping[Any, Any] | pd.Series | pd.DataFrame | Iterable[tuple[Any, Any]]
     ) -> Self:
-        """From `{child: parent}`, such pairs, or a frame of those two columns. A top may have None."""
+        """Build a tree from each class's parent.
+
+        Parameters
+        ----------
+        parents : dict, Series, DataFrame or iterable
+            `{child: parent}`, such pairs, or a frame of those two columns. A top may have None.
+
+        Returns
+        -------
+        Hierarchy
+            The tree.
+
+        Raises
+        ------
+        InputError
+            If a class has two parents, or the classes form a cycle.
+        """
         if isinstance(parents, pd.DataFrame):
             frame = parents[["child", "parent"]] if {"child", "parent"} <= set(parents) else parents
             return cls(frame.convert_dtypes().itertuples(index=False, name=None))
@@ -66,10 +96,30 @@ class Hierarchy:
 
     @classmethod
     def from_paths(cls, paths: Iterable[str], separator: str = "/") -> Self:
-        """From paths, which may repeat. A node is named by its whole path, so two may end alike.
+        """Build a tree from paths such as "animal/cat".
 
-        A label may be a whole path, or an ending that no other node has.
+        A node is named by its whole path, so two may end alike. A label may be a whole path, or an ending
+        that no other node has.
 
+        Parameters
+        ----------
+        paths : iterable of str
+            The paths, which may repeat.
+        separator : str, default "/"
+            What divides their steps.
+
+        Returns
+        -------
+        Hierarchy
+            The tree.
+
+        Raises
+        ------
+        InputError
+            If a path is not text, or has an empty step.
+
+        Examples
+        --------
         >>> Hierarchy.from_paths(["animal/cat", "animal/other", "plant/other"]).node("cat")
         'animal/cat'
         """
@@ -89,8 +139,25 @@ class Hierarchy:
 
     @classmethod
     def from_levels(cls, levels: Any) -> Self:
-        """From a column a level, the broadest first. A short branch leaves cells empty, or repeats its end.
+        """Build a tree from a table with a column for each level.
 
+        Parameters
+        ----------
+        levels : DataFrame or array
+            The broadest level comes first. A short branch leaves cells empty, or repeats its end.
+
+        Returns
+        -------
+        Hierarchy
+            The tree.
+
+        Raises
+        ------
+        InputError
+            If a class has two parents, or the classes form a cycle.
+
+        Examples
+        --------
         >>> Hierarchy.from_levels([["animal", "cat"], ["animal", "dog"], ["stone", None]]).leaves
         ('stone', 'cat', 'dog')
         """
@@ -100,7 +167,23 @@ class Hierarchy:
 
     @classmethod
     def from_networkx(cls, graph: "nx.DiGraph") -> Self:
-        """From a directed graph whose arcs run from parent to child."""
+        """Build a tree from a networkx graph.
+
+        Parameters
+        ----------
+        graph : networkx.DiGraph
+            Its arcs run from parent to child.
+
+        Returns
+        -------
+        Hierarchy
+            The tree.
+
+        Raises
+        ------
+        InputError
+            If the graph is undirected, or is not a tree or forest.
+        """
         if not graph.is_directed():
             raise InputError("A hierarchy needs a directed graph, with arcs from parent to child.")
         tops = [(node, None) for node, n_parents in graph.in_degree() if not n_parents]
@@ -108,6 +191,7 @@ class Hierarchy:
 
     @property
     def root(self) -> Any:
+        """The node above all others."""
         return self._nodes[0]
 
     @property
@@ -117,14 +201,32 @@ class Hierarchy:
 
     @property
     def inner_nodes(self) -> tuple[Any, ...]:
+        """The nodes that have children, level by level."""
         return tuple(node for node in self._nodes if self._children[node])
 
     @property
     def leaves(self) -> tuple[Any, ...]:
+        """The nodes without children, level by level."""
         return tuple(node for node in self._nodes if not self._children[node])
 
     def node(self, label: Any) -> Any:
-        """The node that a label means. A label outside the tree is an error."""
+        """Find the node that a label means.
+
+        Parameters
+        ----------
+        label : object
+            A class, in any spelling that matches just one node.
+
+        Returns
+        -------
+        object
+            The node, as the tree spells it.
+
+        Raises
+        ------
+        InputError
+            If the label is not in the tree, or could mean several nodes.
+        """
         if self._separator and not self._names.matches(label):
             label = self._separator.join(
                 step.strip() for step in str(label).strip(self._separator).split(self._separator)
@@ -136,30 +238,96 @@ class Hierarchy:
         return self._nodes[self._names.index(label)]
 
     def parent(self, label: Any) -> Any:
-        """The node above, or None for the root."""
+        """Give the node above a class.
+
+        Parameters
+        ----------
+        label : object
+            A class, in any spelling that matches just one node.
+
+        Returns
+        -------
+        object
+            Its parent, or None for the root.
+
+        Raises
+        ------
+        InputError
+            If the label is not in the tree, or could mean several nodes.
+        """
         return self._parents[self.node(label)]
 
     def children(self, label: Any) -> tuple[Any, ...]:
-        """The nodes below, sorted."""
+        """Give the nodes just below a class.
+
+        Parameters
+        ----------
+        label : object
+            A class, in any spelling that matches just one node.
+
+        Returns
+        -------
+        tuple
+            Its children, sorted.
+
+        Raises
+        ------
+        InputError
+            If the label is not in the tree, or could mean several nodes.
+        """
         return self._children[self.node(label)]
 
     def path(self, label: Any) -> tuple[Any, ...]:
-        """The nodes from the root down to this one."""
+        """Trace the way down to a class.
+
+        Parameters
+        ----------
+        label : object
+            A class, in any spelling that matches just one node.
+
+        Returns
+        -------
+        tuple
+            The nodes from the root to this one.
+
+        Raises
+        ------
+        InputError
+            If the label is not in the tree, or could mean several nodes.
+        """
         upward = [self.node(label)]
         while (parent := self._parents[upward[-1]]) is not None:
             upward.append(parent)
         return tuple(reversed(upward))
 
     def to_networkx(self) -> "nx.DiGraph":
-        """A new graph with an arc from each parent to each of its children."""
+        """Convert the tree to a networkx graph.
+
+        Returns
+        -------
+        networkx.DiGraph
+            A new graph with an arc from each parent to each of its children.
+        """
         import networkx as nx
 
         return nx.DiGraph((self._parents[node], node) for node in self._nodes[1:])
 
     def plot(self, features: Mapping[Any, Sequence[str]] | None = None, top: int = 4, ax: Any = None) -> Any:
-        """Draw the tree, with the `top` of each node's `features`. Returns the axes.
+        """Draw the tree. Where a node has many leaves, they share one box.
 
-        Where a node has many leaves, they share one box.
+        Parameters
+        ----------
+        features : dict, optional
+            For some nodes, the features to list under them.
+        top : int, default 4
+            How many to list at a node.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        Axes
+            Those drawn on.
         """
         from pgfs.render.dag import draw_dag
         from pgfs.render.style import BLUE, shorten

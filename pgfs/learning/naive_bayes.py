@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pgfs._utils.arrays import Floats
+from pgfs._utils.options import as_weights
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.learning.parameters import check_smoothing, estimate_table
@@ -21,7 +22,7 @@ from pgfs.tables.coders import Bins, Categories, Coder
 from pgfs.tables.coding import count
 from pgfs.tables.frames import as_frame, has_names, is_dask
 from pgfs.tables.streamed import Partitions, Tally
-from pgfs.tables.targets import CodedTarget, flat_target, read_target
+from pgfs.tables.targets import CodedTarget, as_labels, flat_target, read_target
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):
@@ -58,7 +59,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         self.bins = bins
         self.smoothing = smoothing
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and count these rows. A Dask frame is counted where its partitions lie.
 
         Parameters
@@ -67,6 +68,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             Numbers, text, categories and booleans, with or without gaps.
         y : array-like
             Each row's class.
+        sample_weight : array-like, optional
+            The number of rows that each row stands for.
 
         Returns
         -------
@@ -79,9 +82,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             If a label is missing, a cell cannot be read, or a column has the target's name.
         """
         self.__dict__.pop("classes_", None)
-        return self.partial_fit(X, y)
+        return self.partial_fit(X, y, sample_weight=sample_weight)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add these rows to the counts.
 
         Parameters
@@ -92,6 +95,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             Each row's class.
         classes : array-like, optional
             Not needed, since new classes and categories may appear in any batch.
+        sample_weight : array-like, optional
+            The number of rows that each row stands for.
 
         Returns
         -------
@@ -105,7 +110,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """
         check_smoothing(self.smoothing)
         is_first = not hasattr(self, "classes_")
-        in_place = is_first and is_dask(X)
+        in_place = is_first and is_dask(X) and sample_weight is None
         frame = self._frame(X._meta if in_place else X, reset=is_first)
         if is_first:
             self._tally = Tally(self.bins, for_model=True)
@@ -117,7 +122,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         if in_place:
             self._tally = Partitions(X, y).tally(self.bins, for_model=True)
         else:
-            self._tally.add(frame, read_target(flat_target(y), len(frame), "classification", whole=False))
+            y, weights = flat_target(y), as_weights(sample_weight, len(frame), scale=1)
+            if weights is not None:
+                frame, y, weights = (
+                    frame[weights > 0],
+                    as_labels(y, len(frame))[weights > 0],
+                    weights[weights > 0],
+                )
+            self._tally.add(frame, read_target(y, len(frame), "classification", whole=False, weights=weights))
         self.classes_ = np.array(self._tally.labels)
         self._built: list[Network] = []  # filled when first read, which predicting must be free to do
         return self

@@ -7,29 +7,38 @@ from numpy.typing import NDArray
 
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats
-from pgfs.measures.information import entropy
-from pgfs.tables.packed import PackedTable, count_column, counting_spare
+from pgfs._utils.threads import in_shares
+from pgfs.measures.information import entropy, plogp
+from pgfs.tables.packed import Counts, PackedTable, count_column, counting_spare
 
 
 class Workspace(NamedTuple):
     """What `remaining` would otherwise allocate or compute at every call."""
 
     terms: Floats
-    """n log n for every count n."""
-    counts: NDArray[np.int32]
+    """n log n for every count n, or empty if the rows have weights."""
+    counts: Counts
     spare: NDArray[np.uint8]
 
 
 def workspace(table: PackedTable, n_groups: int) -> Workspace:
-    rows = np.arange(table.n_rows + 1.0)
-    counts = np.empty(table.sizes.max() * n_groups, np.int32)
+    rows = np.arange(0.0 if len(table.weights) else table.n_rows + 1.0)
+    counts = np.empty(table.sizes.max() * n_groups, table.count_type)
     return Workspace(rows * np.log(np.maximum(rows, 1)), counts, counting_spare())
 
 
 @subroutine
-def uncertainty(counts: NDArray[np.int32], n_cells: int, width: int, terms: Floats) -> float:
+def uncertainty(counts: Counts, n_cells: int, width: int, terms: Floats) -> float:
     """Rows times the entropy within each run of `width` cells, summed over the runs."""
     total, start = 0.0, 0
+    if not len(terms):
+        for start in range(0, n_cells, width):
+            weight = 0.0
+            for cell in range(start, start + width):
+                weight += counts[cell]
+                total -= plogp(max(np.float64(counts[cell]), 0.0))
+            total += plogp(max(weight, 0.0))
+        return total
     while start < n_cells:
         rows = 0
         for cell in range(start, start + width):
@@ -46,7 +55,7 @@ def remaining(
     table: PackedTable,
     column: int,
     groups: NDArray[np.uint16],
-    totals: NDArray[np.int32],
+    totals: Counts,
     width: int,
     space: Workspace,
 ) -> float:
@@ -61,9 +70,14 @@ def remaining(
 def information_with(table: PackedTable, column: int, others: Columns) -> Floats:
     """The mutual information of one column with each of some others."""
     groups = table.columns([column])[:, 0].astype(np.uint16)
-    totals, left = np.bincount(groups).astype(np.int32), np.empty(len(others))
-    _remaining_of(table, others, groups, totals, workspace(table, len(totals)), left)
-    return np.maximum(entropy(totals / table.n_rows) - left / table.n_rows, 0)
+    totals, left = table.totals(groups), np.empty(len(others))
+    space, n_rows = workspace(table, len(totals)), totals.sum()
+
+    def work(first: int, stop: int) -> None:
+        _remaining_of(table, others[first:stop], groups, totals, space, left[first:stop])
+
+    in_shares(work, len(others), len(others) * (len(table.cells) // len(table.sizes) + len(space.counts)), 1)
+    return np.maximum(entropy(totals / n_rows) - left / n_rows, 0)
 
 
 @lean_kernel
@@ -71,7 +85,7 @@ def _remaining_of(
     table: PackedTable,
     columns: Columns,
     groups: NDArray[np.uint16],
-    totals: NDArray[np.int32],
+    totals: Counts,
     space: Workspace,
     left: Floats,
 ) -> None:

@@ -82,14 +82,15 @@ class RunningMoments:
         else:
             classes, numbers = np.zeros_like(target.classes), target.numbers - self._target_origin
         sums = np.zeros((len(Moments._fields), len(self.labels) or 1, values.shape[1]))
+        weights = np.ones(len(classes)) if target.weights is None else target.weights
         if sparse.issparse(values):
-            _add_stored(sparse.coo_array(values), self._origins, classes, numbers, sums)
+            _add_stored(sparse.coo_array(values), self._origins, classes, numbers, weights, sums)
         else:
             step = max(_CELLS_AT_ONCE // values.shape[1], 8)
             for top in range(0, len(values), step):
                 rows = slice(top, top + step)
                 block = read_only(np.ascontiguousarray(values[rows], np.float64))
-                _add_rows(block, self._origins, classes[rows], numbers[rows], sums)
+                _add_rows(block, self._origins, classes[rows], numbers[rows], weights[rows], sums)
         if self._sums.size:
             sums[:, places] += self._sums
         self._sums = sums
@@ -97,29 +98,40 @@ class RunningMoments:
 
 @lean_kernel
 def _add_rows(
-    values: Floats, origins: Floats, classes: NDArray[np.uint16], numbers: Floats, sums: Floats
+    values: Floats,
+    origins: Floats,
+    classes: NDArray[np.uint16],
+    numbers: Floats,
+    weights: Floats,
+    sums: Floats,
 ) -> None:
     """`numbers` is empty if the target has classes."""
     for row in range(len(values)):
-        cells, label = values[row], classes[row]
+        cells, label, weight = values[row], classes[row], weights[row]
         n, x, xx = sums[0, label], sums[1, label], sums[2, label]
         for column in range(len(cells)):
             is_known = cells[column] == cells[column]
             value = cells[column] - origins[column] if is_known else 0.0
-            n[column] += is_known
-            x[column] += value
-            xx[column] += value * value
+            n[column] += weight if is_known else 0.0
+            x[column] += weight * value
+            xx[column] += weight * value * value
         if len(numbers):
             number, y, yy, xy = numbers[row], sums[3, label], sums[4, label], sums[5, label]
+            weighted = weight * number
             for column in range(len(cells)):
                 is_known = cells[column] == cells[column]
-                y[column] += number * is_known
-                yy[column] += number * number * is_known
-                xy[column] += number * (cells[column] - origins[column] if is_known else 0.0)
+                y[column] += weighted * is_known
+                yy[column] += weighted * number * is_known
+                xy[column] += weighted * (cells[column] - origins[column] if is_known else 0.0)
 
 
 def _add_stored(
-    values: sparse.coo_array, origins: Floats, classes: NDArray[np.uint16], numbers: Floats, sums: Floats
+    values: sparse.coo_array,
+    origins: Floats,
+    classes: NDArray[np.uint16],
+    numbers: Floats,
+    weights: Floats,
+    sums: Floats,
 ) -> None:
     """The same for a sparse table. Sums over all rows lose those of the gaps."""
     (rows, columns), gaps = values.coords, np.isnan(values.data)
@@ -127,22 +139,24 @@ def _add_stored(
     if is_shifted := origins.any():
         known -= origins[columns] * ~gaps
 
-    def total(weights: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(cells, weights, sums[0].size).reshape(sums[0].shape)
+    own = weights[rows]
+
+    def total(terms: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(cells, terms * own, sums[0].size).reshape(sums[0].shape)
 
     sums[:3] = (
-        np.bincount(classes, minlength=sums.shape[1])[:, None] - total(gaps),
+        np.bincount(classes, weights, sums.shape[1])[:, None] - total(gaps),
         total(known),
         total(known**2),
     )
     if len(numbers):
-        sums[3], sums[4] = (power.sum() - total(gaps * power[rows]) for power in (numbers, numbers**2))
+        sums[3], sums[4] = (weights @ power - total(gaps * power[rows]) for power in (numbers, numbers**2))
         sums[5] = total(known * numbers[rows])
     if is_shifted:  # the zeros that are left out are measured from the origin too
         left_out = sums[0] - total(~gaps)
         sums[1:3] += -origins * left_out, origins**2 * left_out
         if len(numbers):
-            sums[5] -= origins * (left_out > 0) * (numbers.sum() - total(numbers[rows]))
+            sums[5] -= origins * (left_out > 0) * (weights @ numbers - total(numbers[rows]))
 
 
 class Tested(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,24 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from pgfs._utils.arrays import Flags, Rows
-from pgfs._utils.folds import make_folds
-from pgfs._utils.options import Seed, as_seed, workers
+from pgfs._utils.arrays import Flags, Floats, Rows
+from pgfs._utils.folds import code_groups, make_folds
+from pgfs._utils.options import Seed, as_seed, as_weights, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
-from pgfs.selection.estimators import checked, default_estimator, named, part_of, scorer_of, with_encoding
+from pgfs.selection.estimators import (
+    checked,
+    default_estimator,
+    fitted,
+    for_selectors,
+    part_of,
+    scored,
+    scorer_of,
+    some,
+    with_encoding,
+    with_weight,
+)
+from pgfs.selection.hierarchy import HierarchicalClassifier
 from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import as_matrix
 from pgfs.tables.targets import as_labels, is_numeric
@@ -26,14 +38,22 @@ from pgfs.tables.targets import as_labels, is_numeric
 
 @dataclass(frozen=True, repr=False)
 class Assessment:
-    """What `assess_selection` found."""
+    """What `assess_selection` found.
+
+    Attributes
+    ----------
+    summary : DataFrame
+        A row a selector: the mean outer score, its standard error, the mean size, and the stability. If any
+        is a `HierarchicalClassifier`, `features_a_row` is the mean number that a held-out row needed.
+    folds : DataFrame
+        A row for each selector and outer fold: the score, the size and the features.
+    frequencies : DataFrame
+        The share of folds in which each selector chose each feature.
+    """
 
     summary: pd.DataFrame
-    """A row a selector: the mean outer score, its standard error, the mean size, and the stability."""
     folds: pd.DataFrame
-    """A row for each selector and outer fold: the score, the size and the features."""
     frequencies: pd.DataFrame
-    """The share of folds in which each selector chose each feature."""
 
     def __repr__(self) -> str:
         return repr(self.summary)
@@ -54,6 +74,12 @@ def stability(chosen: Flags) -> float:
     return float(1 - chosen.var(0, ddof=1).mean() / (share * (1 - share))) if 0 < share < 1 else 1.0
 
 
+class _Outcome(NamedTuple):
+    score: float
+    chosen: Flags
+    features_a_row: float
+
+
 @dataclass(frozen=True)
 class _Evaluation:
     """Selecting and fitting on some rows, and scoring on others."""
@@ -61,6 +87,7 @@ class _Evaluation:
     table: Any
     y: NDArray[Any]
     groups: NDArray[Any] | None
+    weights: Floats | None
     estimator: Any
     scorer: Any
     sizes: Sequence[float] | None
@@ -68,35 +95,45 @@ class _Evaluation:
     seed: int
     identifiers: tuple[int, ...]
 
-    def run(self, selector: Any, train: Rows, test: Rows) -> tuple[float, Flags]:
+    def run(self, selector: Any, train: Rows, test: Rows) -> _Outcome:
         options = selector.get_params() if selector is not None else {}
         if "random_state" in options and options["random_state"] is None:
             selector = clone(selector).set_params(random_state=self.seed)
-        if self.sizes is not None and "k" in options:
-            groups = None if self.groups is None else self.groups[train]
-            inner = make_folds(self.inner_cv, self.y[train], groups, is_classifier(self.estimator), self.seed)
+        if self.sizes is not None and (k := "selector__k" if "selector__k" in options else "k") in options:
+            classify = is_classifier(self.estimator)
+            inner = make_folds(self.inner_cv, self.y[train], some(self.groups, train), classify, self.seed)
             selector = max(
-                (clone(selector).set_params(k=size) for size in self.sizes),
+                (clone(selector).set_params(**{k: size}) for size in self.sizes),
                 key=lambda sized: np.mean(
-                    [self._score(sized, train[fit], train[held])[0] for fit, held in inner]
+                    [self._score(sized, train[fit], train[held]).score for fit, held in inner]
                 ),
             )
         return self._score(selector, train, test)
 
-    def _score(self, selector: Any, train: Rows, test: Rows) -> tuple[float, Flags]:
+    def _score(self, selector: Any, train: Rows, test: Rows) -> _Outcome:
         chosen = np.ones(self.table.shape[1], bool)
         if selector is not None:
-            extra = {}
-            if self.groups is not None and has_fit_parameter(selector, "groups"):
-                extra["groups"] = self.groups[train]
-            chosen = clone(selector).fit(part_of(self.table, train), self.y[train], **extra).get_support()
+            selector = self._fitted(selector, train)
+            picker = selector.selector_ if isinstance(selector, HierarchicalClassifier) else selector
+            chosen = chosen if picker is None else picker.get_support()
         chosen[list(self.identifiers)] = False
-        guesser = DummyClassifier() if is_classifier(self.estimator) else DummyRegressor()
-        columns = np.flatnonzero(chosen)
-        model = clone(self.estimator if len(columns) else guesser).fit(
-            part_of(self.table, train, columns), self.y[train]
+        if isinstance(selector, HierarchicalClassifier):
+            model, rows = selector, part_of(self.table, test)
+            used = (selector.features_used(rows).to_numpy() & chosen).sum(1).mean()
+        else:
+            guesser = DummyClassifier() if is_classifier(self.estimator) else DummyRegressor()
+            columns, used = np.flatnonzero(chosen), chosen.sum()
+            model = self._fitted(self.estimator if used else guesser, train, columns)
+            rows = part_of(self.table, test, columns)
+        return _Outcome(
+            scored(self.scorer, model, rows, self.y[test], some(self.weights, test)), chosen, used
         )
-        return self.scorer(model, part_of(self.table, test, columns), self.y[test]), chosen
+
+    def _fitted(self, estimator: Any, rows: Rows, columns: Any = slice(None)) -> Any:
+        takes_groups = self.groups is not None and has_fit_parameter(estimator, "groups")
+        options = {"groups": some(self.groups, rows)} if takes_groups else {}
+        table = part_of(self.table, rows, columns)
+        return fitted(clone(estimator), table, self.y[rows], some(self.weights, rows), **options)
 
 
 def assess_selection(
@@ -110,6 +147,8 @@ def assess_selection(
     inner_cv: Any = 3,
     scoring: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    task: str = "auto",
     random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -118,15 +157,48 @@ def assess_selection(
 
     Parameters
     ----------
-    selectors : a selector, or {name: selector}
-        Any with `get_support`. None stands for keeping every feature but row numbers.
-    estimator, scoring
-        What is fitted on the chosen columns, by default a linear model, and how it is scored.
-    sizes : counts or shares
+    selectors : selector, list or dict
+        One selector, several, or {name: selector}. Any with `get_support` will do, and None keeps every
+        feature but identifiers. A `HierarchicalClassifier` selects, fits and predicts for itself.
+    X : DataFrame, array or sparse matrix
+        Numbers, text, categories and booleans, with or without gaps.
+    y : array-like
+        Each row's class or number.
+    estimator : scikit-learn estimator, optional
+        What is fitted on the chosen columns. By default, a linear model.
+    sizes : list of int or float, optional
         The values of each selector's `k` among which the inner folds choose. Ties go to the first.
-    cv, inner_cv, groups
-        A number of shuffled folds, or a splitter. Rows that share a value of `groups` are never split.
+    cv : int, splitter or iterable, default 5
+        The outer folds. A number of them is shuffled.
+    inner_cv : int or splitter, default 3
+        The folds that choose among `sizes`.
+    scoring : str or callable, optional
+        The score, as for scikit-learn's `cross_val_score`.
+    groups : array-like, optional
+        A label for each row. Rows that share one stay in one fold.
+    sample_weight : array-like, optional
+        Each row's weight, in selecting, fitting and scoring.
+    task : {"auto", "classification", "regression"}, default "auto"
+        Whether the default estimator takes y for classes or measurements.
+    random_state : int, Generator or None, default 0
+        Seeds the folds, and any selector that has no seed.
+    n_jobs : int, optional
+        Workers that share the folds.
+    progress : bool, default True
+        Show a bar during a slow run.
 
+    Returns
+    -------
+    Assessment
+        Each selector's score, size and stability, and its choices in each fold.
+
+    Raises
+    ------
+    InputError
+        If there is no selector, or an option, the table or the labels cannot be used.
+
+    Examples
+    --------
     >>> from sklearn.datasets import load_iris
     >>> from pgfs import FilterSelector
     >>> X, y = load_iris(return_X_y=True)
@@ -140,26 +212,35 @@ def assess_selection(
     if not selectors or (sizes is not None and not len(sizes)):
         raise InputError("There must be at least one selector, and one size if sizes are given.")
     for selector in selectors.values():
-        if selector is not None:
+        if selector is not None and not isinstance(selector, HierarchicalClassifier):
             checked(selector, "A selector", "get_support")
     matrix = without_identifiers(as_matrix(X))
     labels = as_labels(y, matrix.shape[0])
-    groups = None if groups is None else np.asarray(groups)
+    groups, weights = code_groups(groups, len(labels)), as_weights(sample_weight, len(labels), scale=1)
     model = (
-        default_estimator(matrix, is_numeric(labels))
+        default_estimator(matrix, is_numeric(y, task))
         if estimator is None
         else with_encoding(checked(estimator), matrix)
     )
     seed = as_seed(random_state)
-    folds = make_folds(cv, labels, groups, is_classifier(model), seed)
+    folds = with_weight(make_folds(cv, labels, groups, is_classifier(model), seed), weights)
     scorer = scorer_of(model, scoring)
     evaluation = _Evaluation(
-        named(X, matrix), labels, groups, model, scorer, sizes, inner_cv, seed, matrix.blanked
+        for_selectors(X, matrix),
+        labels,
+        groups,
+        weights,
+        model,
+        scorer,
+        sizes,
+        inner_cv,
+        seed,
+        matrix.blanked,
     )
     runs = Parallel(workers(n_jobs), return_as="generator")(
         delayed(evaluation.run)(one, *fold) for one, fold in product(selectors.values(), folds)
     )
-    found, masks = zip(
+    found, masks, used = zip(
         *progress_bar(runs, "Assessing", progress, total=len(selectors) * len(folds)), strict=True
     )
 
@@ -171,6 +252,8 @@ def assess_selection(
         "size": chosen.sum(2).mean(1),
         "stability": [stability(sets) for sets in chosen],
     }
+    if any(isinstance(one, HierarchicalClassifier) for one in selectors.values()):
+        summary["features_a_row"] = np.reshape(used, scores.shape).mean(1)
     by_fold = {
         "score": found,
         "size": chosen.sum(2).ravel(),

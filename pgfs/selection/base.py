@@ -1,7 +1,7 @@
 """What all selectors share: scikit-learn's contract, sizes and ranking."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
@@ -15,9 +15,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pgfs._utils.arrays import Columns, Flags, Floats
-from pgfs.errors import InputError
+from pgfs._utils.names import Names, as_list
+from pgfs._utils.options import as_weights
+from pgfs.errors import Hint, InputError
+from pgfs.tables.binning import repeated_rows
 from pgfs.tables.frames import as_array, as_frame, has_names, is_dask
 from pgfs.tables.matrix import Matrix, as_matrix
+from pgfs.tables.targets import CodedTarget, as_labels, is_numeric, read_target
 
 
 class TableEstimator(BaseEstimator):
@@ -53,6 +57,7 @@ class Selector(SelectorMixin, TableEstimator):
     """A selector whose `indices_` are the chosen columns' positions, in the order of choice."""
 
     indices_: Any
+    keep: Any
 
     @property
     def selected_(self) -> Any:
@@ -60,7 +65,23 @@ class Selector(SelectorMixin, TableEstimator):
         return self._names(self.indices_)
 
     def transform(self, X: Any) -> Any:
-        """The chosen columns, in the table's order. Those of a Dask frame stay a Dask frame."""
+        """Reduce a table to the chosen columns.
+
+        Parameters
+        ----------
+        X : DataFrame, array, sparse matrix or Dask DataFrame
+            Rows with the columns of the training table.
+
+        Returns
+        -------
+        array, or what `set_output` asks for
+            The chosen columns, in the table's order. Sparse matrices and Dask frames stay so.
+
+        Raises
+        ------
+        InputError
+            If the columns differ from those of the training table.
+        """
         check_is_fitted(self)
         if is_dask(X):
             self._check_columns(X, reset=False)
@@ -77,6 +98,10 @@ class Selector(SelectorMixin, TableEstimator):
             X = as_array(X)
         with _as_input_error():
             return super().transform(X)
+
+    def _kept(self) -> list[int]:
+        """The positions of the columns in `keep`."""
+        return kept_columns(self.keep, self._names) if self.keep is not None else []
 
     def _outputs_arrays(self) -> bool:
         chosen = getattr(self, "_sklearn_output_config", {})
@@ -125,12 +150,50 @@ def topped_up(
     return np.concatenate([first, ranking[~np.isin(ranking, [*first, *barred])]])[:k]
 
 
-def how_many(k: Any, n_features: int) -> int:
-    """The number of features that `k`, a count or a share, asks for."""
+def how_many(k: Any, n_features: int, n_kept: int = 0) -> int:
+    """The number of features that `k`, a count or a share, asks for. The kept ones are among them."""
     if isinstance(k, Real) and not isinstance(k, Integral) and 0 < float(k) <= 1:
-        return max(round(float(k) * n_features), 1)
+        return max(round(float(k) * n_features), n_kept, 1)
     if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
         raise InputError(f"k must be a count of 1 or more, or a share above 0 and up to 1.0, not {k!r}.")
+    if int(k) < n_kept:
+        raise InputError(
+            f"{n_kept} columns must stay, but only {k} may be chosen.",
+            Hint("Raise {k}, which counts those in {keep}."),
+        )
     if int(k) > n_features:
         warnings.warn(f"k={k} is more than the {n_features} features, so all are kept.", stacklevel=3)
     return min(int(k), n_features)
+
+
+def kept_columns(keep: Any, names: Callable[[], list[str]]) -> list[int]:
+    """The positions of some columns, given by name, or by position where no column has that name.
+
+    >>> kept_columns(["Age", 0, "age"], lambda: ["dose", "age"])
+    [1, 0]
+    """
+    columns, found = Names(names(), "column"), []
+    for name in as_list(keep):
+        is_number = isinstance(name, Integral) and not isinstance(name, bool) and not columns.matches(name)
+        found.append(int(name) if is_number and 0 <= name < len(columns.names) else columns.index(name))
+    return [*dict.fromkeys(found)]
+
+
+def weighted_rows(
+    matrix: Matrix, y: Any, sample_weight: Any, task: str = "auto"
+) -> tuple[Matrix, CodedTarget]:
+    """The table and its coded target, without the rows whose weight is zero."""
+    weights = as_weights(sample_weight, matrix.shape[0])
+    if weights is not None and not weights.all():
+        rows, task = np.flatnonzero(weights), "regression" if is_numeric(y, task) else "classification"
+        matrix, y, weights = matrix.rows(rows), as_labels(y, len(weights))[rows], weights[rows]
+    return matrix, read_target(y, matrix.shape[0], task, weights=weights)
+
+
+def unweighted_rows(matrix: Matrix, target: CodedTarget) -> tuple[Matrix, CodedTarget]:
+    """The rows repeated in proportion to their weights, for methods that look at single rows."""
+    if target.weights is None:
+        return matrix, target
+    rows = repeated_rows(target.weights)
+    classes = CodedTarget.of_codes(target.classes[rows])  # a class of little weight may be gone
+    return matrix.rows(rows), classes._replace(numbers=target.rows(rows).numbers)

@@ -10,11 +10,13 @@ from sklearn.linear_model import Ridge
 
 from pgfs._utils.arrays import Floats, Rows
 from pgfs._utils.folds import Folds, make_folds
-from pgfs._utils.options import Seed, as_seed, one_of, positive, workers
+from pgfs._utils.names import OneOrMore
+from pgfs._utils.options import Seed, as_seed, as_weights, one_of, positive, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.selection.base import Selector, best_first, how_many, topped_up
-from pgfs.selection.prices import purse_of
-from pgfs.selection.solvers import PenalisedFit, scaled_responses
+from pgfs.selection.estimators import some, with_weight
+from pgfs.selection.prices import budget_of
+from pgfs.selection.solvers import UNPENALISED, PenalisedFit, scaled_responses, unpenalised
 from pgfs.tables.frames import as_array
 from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import Design, standardise, varies
@@ -32,27 +34,49 @@ class EmbeddedSelector(Selector):
 
     Parameters
     ----------
-    penalty : "l1", "l21" or "ridge"
+    penalty : {"l1", "l21", "ridge"}, default "l1"
         "l1" is the lasso for numbers, and logistic regression for classes, each against the rest. "l21"
         fits all classes, or several targets, by least squares on shared features. "ridge" only ranks.
-    k : int or float
+    k : int or float, optional
         A count or a share: the path is followed until that many features have weight. By default all with
         weight are kept, or for "ridge" the best 10.
-    strength : float
+    keep : str or list of str, optional
+        Columns that must stay. They count toward `k` and `budget`, and escape the penalty.
+    strength : float, optional
         The penalty's weight beside the mean loss. By default it is cross-validated: for "l1" and "l21",
         the greatest whose loss is within a standard error of the least.
-    cv, random_state
-        The folds, and the shuffle behind a number of them.
-    costs, budget
-        A price list as for `Acquirer`, and the most that the chosen set may cost.
+    cv : int, splitter or iterable, default 5
+        The folds that choose the strength.
+    task : {"auto", "classification", "regression"}, default "auto"
+        Whether y holds classes or measurements.
+    costs : number, dict, DataFrame or Costs, optional
+        A price list, as for `Acquirer`.
+    budget : float, optional
+        The most that the chosen set may cost.
+    random_state : int, Generator or None, default 0
+        Seeds the shuffle behind a number of folds.
+    n_jobs : int, optional
+        Threads that share the folds.
+    progress : bool, default True
+        Show a bar during a slow fit.
 
     Attributes
     ----------
-    selected_, indices_, scores_, strength_
-        The chosen columns, the length of every column's weights, and the strength used.
-    path_, cv_loss_
-        `scores_` at each strength tried, a row a strength; and the mean held-out loss there, if taken.
+    indices_ : ndarray
+        The chosen columns' positions, in the order of choice. `selected_` has their names.
+    scores_ : ndarray
+        The length of every column's weights.
+    strength_ : float
+        The strength used.
+    cost_ : float
+        The price of the chosen set.
+    path_ : DataFrame
+        `scores_` at each strength tried, a row a strength.
+    cv_loss_ : Series or None
+        The mean held-out loss at each, if it was taken.
 
+    Examples
+    --------
     >>> X = np.random.default_rng(0).normal(size=(200, 20))
     >>> EmbeddedSelector().fit(X, 3 * X[:, 4] - X[:, 7]).selected_
     ['x4', 'x7']
@@ -63,6 +87,7 @@ class EmbeddedSelector(Selector):
         penalty: str = "l1",
         k: float | None = None,
         *,
+        keep: OneOrMore = None,
         strength: float | None = None,
         cv: Any = 5,
         task: str = "auto",
@@ -74,6 +99,7 @@ class EmbeddedSelector(Selector):
     ) -> None:
         self.penalty = penalty
         self.k = k
+        self.keep = keep
         self.strength = strength
         self.cv = cv
         self.task = task
@@ -83,51 +109,98 @@ class EmbeddedSelector(Selector):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit the model. Rows that share a value of `groups` stay in one fold. y may have several columns."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model, and keep the columns that get weight.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            Numbers, text, categories and booleans, with or without gaps.
+        y : array-like
+            Each row's class or number, or several of them.
+        groups : array-like, optional
+            A label for each row. Rows that share one stay in one fold.
+        sample_weight : array-like, optional
+            Each row's weight. A whole number counts the row that many times.
+
+        Returns
+        -------
+        EmbeddedSelector
+            Itself, fitted.
+
+        Raises
+        ------
+        InputError
+            If an option, the table or the labels cannot be used.
+        """
         one_of(self.penalty, PENALTIES, "penalty")
         strength = None if self.strength is None else positive(self.strength, "strength")
-        matrix, n_jobs = without_identifiers(self._read(X)), workers(self.n_jobs)
+        matrix, n_jobs = without_identifiers(self._read(X), kept := self._kept()), workers(self.n_jobs)
         n_rows, n_features = matrix.shape
-        k = None if self.k is None else how_many(self.k, n_features)
-        purse = purse_of(self.costs, self.budget, self._names)
+        weights = as_weights(sample_weight, n_rows)
+        k = None if self.k is None else how_many(self.k, n_features, len(kept))
+        prices = budget_of(self.costs, self.budget, self._names, kept)
         columns_of_y = labels.T if (labels := as_array(y)).ndim == 2 else [y]
-        targets = [read_target(column, n_rows, self.task) for column in columns_of_y]
+        targets = [read_target(column, n_rows, self.task, weights=weights) for column in columns_of_y]
         responses = np.hstack([scaled_responses(target) for target in targets])
         classify = all(target.numbers is None for target in targets)
-        design = Design(matrix)
+        design = Design(matrix, weights=weights)
         values = design.expand(matrix)
-        values = standardise(values * purse.within_reach[design.owners] if purse else values)
+        values = standardise(values * prices.within_reach[design.owners] if prices else values, weights)
 
         folds: Folds = []
         if strength is None and (k is None or self.penalty == "ridge"):
             folds = make_folds(self.cv, targets[0].classes, groups, classify, as_seed(self.random_state))
-        problem = PathProblem(values, responses, design, folds, strength, n_jobs)
+        problem = PathProblem(
+            values,
+            responses,
+            weights,
+            design,
+            kept,
+            with_weight(folds, weights) if folds else [],
+            strength,
+            n_jobs,
+        )
         if self.penalty == "ridge":
             path = ridge_path(problem)
         else:
             path = sparse_path(
                 problem, classify and self.penalty == "l1", self.penalty == "l21", k, self.progress
             )
+        path.scores[:, kept] *= UNPENALISED
         self.path_ = pd.DataFrame(path.scores, pd.Index(path.strengths, name="strength"), self._names())
         self.strength_, self.scores_ = float(path.strengths[path.chosen]), path.scores[path.chosen].copy()
         self.cv_loss_ = None if path.losses is None else pd.Series(path.losses, self.path_.index)
 
         ranking = best_first(self.scores_, self.scores_ > 0)[: np.count_nonzero(self.scores_)]
-        if purse and self.budget is not None:
-            self.indices_ = purse.fill(self.scores_, k or n_features)
+        ranking = topped_up(kept, ranking)
+        if prices and self.budget is not None:
+            self.indices_ = topped_up(kept, prices.fill(self.scores_, (k or n_features) - len(kept)))
         elif k or self.penalty == "ridge":
             nearest = best_first(path.neg_grads, design.any(varies(values)))
-            self.indices_ = topped_up(ranking, nearest, k or _RIDGE_K, matrix.blanked)
+            self.indices_ = topped_up(ranking, nearest, k or max(_RIDGE_K, len(kept)), matrix.blanked)
         else:
             self.indices_ = ranking
-        self.cost_ = purse.total(self.indices_) if purse else float(len(self.indices_))
+        self.cost_ = prices.total(self.indices_) if prices else float(len(self.indices_))
         if len(self.indices_) < (k or 1):
             warnings.warn(f"Only {len(self.indices_)} features have weight and can be kept.", stacklevel=2)
         return self
 
     def plot(self, top: int = 10, ax: Any = None) -> Any:
-        """Draw the weights along the path, naming the `top` heaviest. Returns the axes."""
+        """Draw the weights along the path.
+
+        Parameters
+        ----------
+        top : int, default 10
+            How many of the heaviest columns to name.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        Axes
+            Those drawn on.
+        """
         from pgfs.render.rankings import plot_weights
 
         return plot_weights(self.path_, self.strength_, top, ax)
@@ -136,7 +209,9 @@ class EmbeddedSelector(Selector):
 class PathProblem(NamedTuple):
     values: Any
     responses: Floats
+    weights: Floats | None
     design: Design
+    kept: list[int]
     folds: Folds
     """Empty, unless they are to choose the strength."""
     strength: float | None
@@ -157,14 +232,23 @@ def sparse_path(
     problem: PathProblem, logistic: bool, shared: bool, k: int | None, progress: bool
 ) -> PenaltyPath:
     """Weaken the penalty until the given strength, `k` features, or well past the least held-out loss."""
-    values, responses, design, folds, given, n_jobs = problem
+    values, responses, weights, design, kept, folds, given, n_jobs = problem
+    values = unpenalised(values, design, kept)
     values = np.asfortranarray(values) if isinstance(values, np.ndarray) else values  # columns are gathered
-    whole = PenalisedFit(values, responses, logistic, shared)
-    strengths = max(whole.neg_grads(values).max(), 1e-12) * _SHARES_OF_STRONGEST
+    whole = PenalisedFit(values, responses, logistic, shared, weights=weights)
+    strengths = (
+        max(whole.neg_grads(values)[~np.isin(design.owners, kept)].max(initial=0), 1e-12)
+        * _SHARES_OF_STRONGEST
+    )
     if given is not None:
         strengths = np.append(strengths[strengths > given], given)
     fold_fits = [
-        (PenalisedFit(values, responses, logistic, shared, train), values[test], responses[test])
+        (
+            PenalisedFit(values, responses, logistic, shared, train, weights),
+            values[test],
+            responses[test],
+            some(weights, test),
+        )
         for train, test in folds
     ]
     scores: list[Floats] = []
@@ -186,7 +270,7 @@ def sparse_path(
             if folds:
                 losses = np.hstack([losses, held_out])
                 end = int(losses.mean(0).argmin()) + _PATIENCE + 1
-            elif given is not None or k is None or np.count_nonzero(scores[-1]) < k:
+            elif given is not None or k is None or len({*kept, *np.flatnonzero(scores[-1])}) < k:
                 end += 1
     means, chosen = None, len(scores) - 1
     if folds:
@@ -201,32 +285,35 @@ def _scores(fit: PenalisedFit, strengths: Floats, design: Design) -> list[Floats
     return [design.lengths(fit.solve(strength)) for strength in strengths]
 
 
-def _losses(fit: PenalisedFit, values: Any, responses: Floats, strengths: Floats) -> list[float]:
+def _losses(
+    fit: PenalisedFit, values: Any, responses: Floats, weights: Floats | None, strengths: Floats
+) -> list[float]:
     losses = []
     for strength in strengths:
         fit.solve(strength)
-        losses.append(fit.loss(values, responses))
+        losses.append(fit.loss(values, responses, weights))
     return losses
 
 
 def ridge_path(problem: PathProblem) -> PenaltyPath:
     """The weights at the given strength, or at a few far apart, of which the folds choose the best."""
-    values, responses, design, folds, given, n_jobs = problem
+    values, responses, weights, design, kept, folds, given, n_jobs = problem
+    values, n_rows = unpenalised(values, design, kept), len(responses) if weights is None else weights.sum()
     strengths = _RIDGE_STRENGTHS if given is None else np.array([given])
     # A copy of the responses for each strength lets them all share one matrix of products.
     copies, alphas = np.tile(responses, len(strengths)), strengths.repeat(responses.shape[1])
 
-    def fitted(rows: Rows | slice, tol: float) -> Ridge:
-        return Ridge(alphas * len(copies), tol=tol).fit(values[rows], copies[rows])
+    def fitted(rows: Any, tol: float) -> Ridge:
+        return Ridge(alphas * n_rows, tol=tol).fit(values[rows], copies[rows], some(weights, rows))
 
     def held_out(train: Rows, test: Rows) -> Floats:
         errors = fitted(train, 1e-4).predict(values[test]) - copies[test]
-        return (errors**2).mean(0).reshape(len(strengths), -1).sum(1) / 2
+        return np.average(errors**2, 0, some(weights, test)).reshape(len(strengths), -1).sum(1) / 2
 
     by_fold = Parallel(n_jobs, require="sharedmem")(delayed(held_out)(*fold) for fold in folds)
     losses = np.mean(by_fold, axis=0) if folds else None
-    weights = fitted(slice(None), 1e-8).coef_.reshape(len(strengths), responses.shape[1], -1)
-    scores = np.array([design.lengths(one.T) for one in weights])
+    found = fitted(slice(None), 1e-8).coef_.reshape(len(strengths), responses.shape[1], -1)
+    scores = np.array([design.lengths(one.T) for one in found])
     return PenaltyPath(
         strengths, scores, losses, 0 if losses is None else int(losses.argmin()), np.zeros(design.n_features)
     )

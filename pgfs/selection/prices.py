@@ -9,18 +9,18 @@ from pgfs._utils.arrays import Columns, Floats
 from pgfs._utils.names import Names
 from pgfs.costs.costs import Costs, as_amount
 from pgfs.costs.shortlist import table_costs
-from pgfs.errors import InputError
+from pgfs.errors import Hint, InputError
 
 _NEARLY_FREE = 1e-100
 
 
-class Purse:
-    """A price list over a table's columns, and what may be spent."""
+class Budget:
+    """A price list over a table's columns, and what may be spent. The `kept` ones are on every bill."""
 
-    def __init__(self, costs: Any, budget: float | None, names: list[str]) -> None:
-        self._names = names
+    def __init__(self, costs: Any, budget: float | None, names: list[str], kept: Sequence[int] = ()) -> None:
+        self._names, self._kept = names, list(kept)
         self._costs = table_costs(Costs.of(costs), Names(names, "column"), names)
-        self.budget = np.inf if budget is None else as_amount(budget, "budget")
+        self.limit = np.inf if budget is None else as_amount(budget, "budget")
         groups = [*self._costs.fees.values(), *self._costs.panels.values()]
         groups += [(0, (name, *needs)) for name, needs in self._costs.requires.items()]
         linked = {name for _, members in groups for name in members}
@@ -28,23 +28,29 @@ class Purse:
         self._alone = np.array([self._costs.prices.get(name, 0.0) for name in names])  # type: ignore[union-attr]
         self.within_reach = np.isfinite(self.extra([]))
         """The columns that the budget could buy alone. No other may crowd them out of a model."""
+        self.within_reach[self._kept] = True
+        if not self.affords(self.total([])):
+            raise InputError(
+                f"The columns that must stay cost {self.total([]):g}, over the budget of {self.limit:g}.",
+                Hint("Raise {budget}, or shorten {keep}."),
+            )
         if not self.within_reach.any():
             cheapest = min(self.total([column]) for column in range(len(names)))
             raise InputError(
-                f"A budget of {self.budget:g} buys nothing: the cheapest column costs {cheapest:g}."
+                f"A budget of {self.limit:g} buys nothing: the cheapest column costs {cheapest:g}."
             )
 
     def total(self, columns: Iterable[int]) -> float:
-        return self._costs.total(self._names[column] for column in columns)
+        return self._costs.total(self._names[column] for column in {*self._kept, *columns})
 
     def affords(self, total: Any) -> Any:
-        return total <= self.budget * (1 + 1e-12)
+        return total <= self.limit * (1 + 1e-12)
 
     def extra(self, chosen: Sequence[int]) -> Floats:
         """What each column would add to the bill: above zero, and infinite if it is chosen or too dear."""
         spent, extra = self.total(chosen), self._alone.copy()
         extra[self._linked] = [self.total([*chosen, column]) - spent for column in self._linked]
-        extra[list(chosen)] = np.inf
+        extra[[*self._kept, *chosen]] = np.inf
         return np.where(self.affords(spent + extra), np.maximum(extra, _NEARLY_FREE), np.inf)
 
     def spend(
@@ -70,6 +76,8 @@ class Purse:
         return self.spend(choose)
 
 
-def purse_of(costs: Any, budget: float | None, names: Callable[[], list[str]]) -> Purse | None:
-    """The purse for a selector's options, or None if they say nothing of money."""
-    return None if costs is None and budget is None else Purse(costs, budget, names())
+def budget_of(
+    costs: Any, budget: float | None, names: Callable[[], list[str]], kept: Sequence[int]
+) -> Budget | None:
+    """The `Budget` for a selector's options, or None if they say nothing of money."""
+    return None if costs is None and budget is None else Budget(costs, budget, names(), kept)

@@ -33,13 +33,15 @@ class Penalties(NamedTuple):
 class NodeModel:
     """One node's least-squares problem. Only the `active` features may have weight."""
 
-    def __init__(self, values: Any, indicators: Floats, centre: bool) -> None:
+    def __init__(
+        self, values: Any, indicators: Floats, centre: bool, row_weights: Floats | None = None
+    ) -> None:
         self.parent: NodeModel | None = None
         self.children: list[NodeModel] = []
         self.weights = np.zeros((values.shape[1], indicators.shape[1]))
         self.active = np.empty(0, np.intp)
-        self.values, self._centre = values, centre
-        self._indicators = indicators - centre * indicators.mean(0)
+        self.values, self._centre, self._row_weights = values, centre, row_weights
+        self._indicators = indicators - centre * np.average(indicators, 0, row_weights)
         self._activate(self.active)
 
     @property
@@ -57,7 +59,7 @@ class NodeModel:
         """Minus half the gradient of the objective without its row lengths, for every feature."""
         weights = self.weights[self.active]
         fitted = self._columns @ weights - self._means @ weights
-        neg_grads = self.values.T @ (self._indicators - fitted)
+        neg_grads = self.values.T @ self._weighted(self._indicators - fitted)
         for node in self.neighbours if terms.alpha else ():
             neg_grads += terms.alpha * (node.weights - self.weights)
         for node in self.siblings if terms.beta else ():
@@ -103,8 +105,12 @@ class NodeModel:
 
     def _activate(self, features: Columns) -> None:
         self.active, self._columns = features, self.values[:, features]
-        self._gram, self._means = products(self._columns, centre=self._centre)
-        self._correlations, self._squares = self._columns.T @ self._indicators, (self._indicators**2).sum()
+        self._gram, self._means = products(self._columns, self._row_weights, self._centre)
+        weighted = self._weighted(self._indicators)
+        self._correlations, self._squares = self._columns.T @ weighted, np.vdot(weighted, self._indicators)
+
+    def _weighted(self, by_row: Floats) -> Floats:
+        return by_row if self._row_weights is None else by_row * self._row_weights[:, None]
 
 
 def minimise(nodes: list[NodeModel], terms: Penalties, tol: float, sweeps: Iterable[Any]) -> list[float]:

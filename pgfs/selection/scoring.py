@@ -12,18 +12,19 @@ from pgfs._utils.names import as_list
 from pgfs._utils.options import Seed, as_generator, one_of, whole_number, workers
 from pgfs._utils.progress import progress_bar
 from pgfs._utils.threads import in_parallel
-from pgfs.errors import InputError
+from pgfs.errors import Hint, InputError
 from pgfs.measures import criteria as tables
 from pgfs.measures import moments
 from pgfs.measures.moments import Moments, RunningMoments
 from pgfs.measures.relief import relieff
+from pgfs.selection.base import unweighted_rows, weighted_rows
 from pgfs.tables.binning import Binning, BinsOption
-from pgfs.tables.frames import is_dask
+from pgfs.tables.frames import as_frame, is_dask
 from pgfs.tables.identifiers import RunningIdentifiers, warn_of_identifiers, without_identifiers
 from pgfs.tables.matrix import Design, Matrix, as_matrix, varies
 from pgfs.tables.packed import Joints, PackedTable, code_states, count_joints
 from pgfs.tables.streamed import Partitions, Tally
-from pgfs.tables.targets import CodedTarget, read_target
+from pgfs.tables.targets import CodedTarget, as_labels, read_target
 
 
 class TableCriterion(NamedTuple):
@@ -90,7 +91,7 @@ FILTERS = tuple(dict.fromkeys([*UNIVARIATE, *RELEVANCE]))
 
 
 class Scores(NamedTuple):
-    """One criterion's verdict on every column."""
+    """One criterion's scores of every column."""
 
     values: Floats
     merit: Floats
@@ -127,8 +128,8 @@ def score_moments(sums: Moments, design: Design, criterion: str) -> Scores:
 def check_target(criterion: str, target: CodedTarget) -> None:
     if target.numbers is not None and criterion in NEED_CLASSES:
         raise InputError(
-            f"{criterion!r} compares classes, but y is continuous. Use 'pearson' or 'mutual_information', "
-            "or pass task='classification' if y's values are classes."
+            f"{criterion!r} compares classes, but y is continuous. Use 'pearson' or 'mutual_information'.",
+            Hint("If y's values are classes, pass {task}.", task="classification"),
         )
 
 
@@ -166,7 +167,7 @@ class Scorer:
 
     @cached_property
     def design(self) -> Design:
-        return Design(self.matrix)
+        return Design(self.matrix, weights=self.target.weights)
 
     @cached_property
     def design_with_gaps(self) -> Design:
@@ -184,13 +185,18 @@ class Scorer:
             self.matrix.refuse_infinity()
         return sums
 
+    @cached_property
+    def unweighted(self) -> "Scorer":
+        """For methods that look at single rows: the scorer of rows repeated by their weights."""
+        return Scorer(*unweighted_rows(self.matrix, self.target), self.bins, self.n_neighbors, self.n_jobs)
+
     def score(self, criterion: str) -> Scores:
         check_target(criterion, self.target)
         if criterion in ON_TABLES:
             return score_joints(self.joints, criterion)
         if criterion in ON_MOMENTS:
             return score_moments(self.sums.moments, self.design_with_gaps, criterion)
-        weights = relieff(self.matrix, self.target, self.n_neighbors)
+        weights = relieff(*unweighted_rows(self.matrix, self.target), self.n_neighbors)
         return Scores(weights, weights, self.design.any(varies(self.design.expand(self.matrix))))
 
     def permutation_p_values(
@@ -201,6 +207,9 @@ class Scorer:
         progress: bool,
     ) -> dict[str, Floats]:
         """The share of shuffles of the labels, the true order included, in which a column does as well."""
+        if self.target.weights is not None:
+            observed = {name: self.unweighted.score(name) for name in observed}
+            return self.unweighted.permutation_p_values(observed, permutations, random_state, progress)
         seeds = as_generator(random_state).integers(2**31 - 1, size=permutations)
         merits = np.array([scores.merit for scores in observed.values()])
         shuffles = in_parallel(partial(self._shuffled, list(observed)), seeds, self.n_jobs)
@@ -222,6 +231,7 @@ def score_features(
     y: Any,
     criteria: str | Iterable[str] | None = None,
     *,
+    sample_weight: Any = None,
     p_values: bool = False,
     permutations: int = 0,
     bins: BinsOption = None,
@@ -231,26 +241,49 @@ def score_features(
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """Score every column of X: a row a feature, in X's order, and a column a criterion.
+    """Score every column of a table on its own, by one criterion or many.
 
     Parameters
     ----------
-    criteria : name or names
+    X : DataFrame, array, sparse matrix or Dask DataFrame
+        Numbers, text, categories and booleans, with or without gaps.
+    y : array-like
+        Each row's class or number.
+    criteria : str or list of str, optional
         By default all of `pgfs.CRITERIA` that suit the target. The table is counted once for them all.
-    p_values : bool
+    sample_weight : array-like, optional
+        Each row's weight. A whole number counts the row that many times.
+    p_values : bool, default False
         Add a column `<criterion>_p` for each criterion that has a test.
-    permutations : int
+    permutations : int, default 0
         Add such a column for every criterion, from this many shuffles of the labels.
-    bins : int or {column: cut points}
-        Quantile bins for numeric columns. By default a column with few values keeps them, and any
-        other gets 4 to 10 bins, more for more rows.
-    task : "auto", "classification" or "regression"
+    bins : int, dict or function, optional
+        A number of quantiles for each numeric column, {column: cut points}, or a function from a column's
+        values and classes to its cut points. By default a column with few values keeps them, and any other
+        gets 4 to 10 quantiles, more for more rows.
+    task : {"auto", "classification", "regression"}, default "auto"
         Whether y holds classes or measurements.
-    n_neighbors : int
-        For "relieff".
-    n_jobs : int
+    n_neighbors : int, default 10
+        The neighbours in each class that "relieff" looks at.
+    random_state : int, Generator or None, default 0
+        Seeds the shuffles.
+    n_jobs : int, optional
         Threads that share the counting of a large table, and the shuffles.
+    progress : bool, default True
+        Show a bar while slow shuffles run.
 
+    Returns
+    -------
+    DataFrame
+        A row for each feature, in X's order, and a column for each criterion.
+
+    Raises
+    ------
+    InputError
+        If a criterion is unknown or does not suit the target, or the table or labels cannot be read.
+
+    Examples
+    --------
     >>> X = {"fever": [1, 1, 0, 0], "ward": ["a", "b", "a", "b"]}
     >>> score_features(X, ["flu", "flu", "well", "well"])["chi_squared"].to_dict()
     {'fever': 4.0, 'ward': 0.0}
@@ -260,14 +293,14 @@ def score_features(
     asked = CRITERIA if criteria is None else as_list(criteria)
     names = [one_of(name, UNIVARIATE, "A criterion") for name in asked]
     tested = {}
-    if counts_in_place(X, names, permutations):
+    if counts_in_place(X, names, permutations) and sample_weight is None:
         tally = tally_partitions(X, y, names, bins, task)[0]
         joints, features = tally.read()[0], tally.names
         warn_of_identifiers(features[column] for column in tally.identifiers.read())
         scored = {name: score_joints(joints, name) for name in names}
     else:
         matrix = without_identifiers(as_matrix(X))
-        scorer = Scorer(matrix, read_target(y, matrix.shape[0], task), bins, n_neighbors, n_jobs)
+        scorer = Scorer(*weighted_rows(matrix, y, sample_weight, task), bins, n_neighbors, n_jobs)
         if criteria is None and scorer.target.numbers is not None:
             names = [name for name in names if name not in NEED_CLASSES]
         scored, features = {name: scorer.score(name) for name in names}, matrix.names()
@@ -297,9 +330,13 @@ class RunningScores:
             else:
                 self._sums, self._design = earlier.sums, earlier.design_with_gaps
 
-    def add(self, table: Any, y: Any, names: Callable[[], list[str]]) -> None:
+    def add(self, table: Any, y: Any, weights: Floats | None, names: Callable[[], list[str]]) -> None:
         """Take in a batch. `names` gives the columns' names, should they be needed."""
-        target = read_target(y, table.shape[0], self.task, whole=False)
+        if weights is not None and not weights.all():
+            rows = np.flatnonzero(weights)
+            table = table.tocsr()[rows] if hasattr(table, "tocsr") else as_frame(table).iloc[rows]
+            y, weights = as_labels(y, len(weights))[rows], weights[rows]
+        target = read_target(y, table.shape[0], self.task, whole=False, weights=weights)
         check_target(self.criterion, target)
         if self.criterion not in ON_TABLES:
             self._add_moments(table, target)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgfs._utils.arrays import Floats
-from pgfs.selection.prices import Purse
+from pgfs.selection.prices import Budget
 
 Subset = tuple[int, ...]
 ScoreMoves = Callable[[Subset, list[int]], Floats]
@@ -33,9 +33,9 @@ class Steps:
     """The best moves from a subset. No subset is scored twice, and no addition breaks the budget."""
 
     def __init__(
-        self, score_moves: ScoreMoves, candidates: Sequence[int], purse: Purse | None = None
+        self, score_moves: ScoreMoves, candidates: Sequence[int], budget: Budget | None = None
     ) -> None:
-        self._candidates, self.purse = tuple(candidates), purse
+        self._candidates, self.budget = tuple(candidates), budget
         self.for_price = False
         """Whether a move is judged by its change in score for its change in price."""
         self._score_moves = score_moves
@@ -62,8 +62,8 @@ class Steps:
     def options(self, subset: Subset, grow: bool) -> list[int]:
         if not grow:
             return sorted(subset) if len(subset) > 1 else []
-        if self.purse:
-            affordable = np.isfinite(self.purse.extra(subset))
+        if self.budget:
+            affordable = np.isfinite(self.budget.extra(subset))
             return [column for column in self._candidates if affordable[column]]
         return sorted(set(self._candidates).difference(subset))
 
@@ -89,11 +89,12 @@ class Steps:
         return max(visits, key=lambda visit: visit.score, default=None)
 
     def _for_price(self, at: Visit, grow: bool, columns: list[int], scores: Floats) -> Floats:
-        assert self.purse
+        assert self.budget
         gains = scores - (at.score if at.subset else scores[np.isfinite(scores)].min(initial=np.inf))
-        spent = self.purse.total(at.subset)
+        spent = self.budget.total(at.subset)
         money = (
-            np.array([abs(self.purse.total(moved(at.subset, column)) - spent) for column in columns]) + 1e-100
+            np.array([abs(self.budget.total(moved(at.subset, column)) - spent) for column in columns])
+            + 1e-100
         )
         return np.where((gains > 0) == grow, gains / money, gains * money)
 
@@ -160,12 +161,12 @@ def floating(steps: Steps, goal: int, grow: bool) -> Iterator[Visit]:
             back = steps.best(at, not grow)
 
 
-def explore(visits: Iterable[Visit], best: dict[int, Visit], purse: Purse | None, patience: float) -> None:
+def explore(visits: Iterable[Visit], best: dict[int, Visit], budget: Budget | None, patience: float) -> None:
     """Record the best affordable subset of each size, until `patience` more columns have not helped."""
     leader = Visit(())
     for visit in visits:
         size = len(visit.subset)
-        if size and (purse is None or purse.affords(purse.total(visit.subset))):
+        if size and (budget is None or budget.affords(budget.total(visit.subset))):
             if size not in best or visit.score > best[size].score:
                 best[size] = visit
             leader = visit if visit.score > leader.score else leader

@@ -22,17 +22,17 @@ from numpy.typing import NDArray
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats, Integers, ratio
 from pgfs._utils.options import one_of
+from pgfs._utils.threads import paced
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs.network import Network
 from pgfs.measures.conditional import Workspace, information_with, remaining, uncertainty, workspace
 from pgfs.measures.criteria import feature_entropy
 from pgfs.measures.independence import Evidence, Regressors, Strata
-from pgfs.selection.base import best_first
+from pgfs.selection.base import best_first, weighted_rows
 from pgfs.selection.scoring import GREEDY, ON_MOMENTS, Scorer, Scores
 from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import Matrix, as_matrix, standardise
-from pgfs.tables.packed import PackedTable, read_column
-from pgfs.tables.targets import read_target
+from pgfs.tables.packed import Counts, PackedTable, read_column
 
 _MRMR, _QUOTIENT, _JMI, _CMIM = range(4)
 _TIE = 1e-12
@@ -53,7 +53,7 @@ class _Members(NamedTuple):
     columns: Columns
     scores: Floats
     groups: NDArray[np.uint16]
-    totals: NDArray[np.int32]
+    totals: Counts
     uncertainty: Floats
 
 
@@ -70,9 +70,10 @@ def choose_greedily(
     relevance: Scores,
     criterion: str,
     k: int,
+    kept: Sequence[int] = (),
     extra: Callable[[Sequence[int]], Floats] | None = None,
 ) -> tuple[list[int], float]:
-    """Up to `k` columns that are not constant, and the sum of their positive scores.
+    """Up to `k` columns, not constant, to add to the `kept` ones; and the sum of their positive scores.
 
     `extra` gives the prices after some choices. With it, a step takes the best score for its price.
     """
@@ -83,28 +84,37 @@ def choose_greedily(
         raise TooLargeError(
             f"States times classes come to {n_groups:,}, over the limit of {_MOST_GROUPS:,}. Use fewer bins."
         )
+    k += len(kept)
     members = _Members(
         np.empty(k, np.intp),
         np.empty(k),
         np.empty((k, table.n_rows), np.uint16),
-        np.zeros((k, n_groups), np.int32),
+        np.zeros((k, n_groups), table.count_type),
         np.empty(k),
     )
     worth = relevance.values
     running = worth.copy() if method == _CMIM else np.zeros(len(worth))
     candidates = _Candidates(np.argsort(-worth), worth, np.zeros(len(worth), np.int64), running)
     search = table, method, scorer.target.classes, n_classes, members, candidates, workspace(table, n_groups)
-    constant = np.where(relevance.varies, 0.0, np.inf)
-    if extra is None:
-        n_chosen = _choose(*search, constant + 1, 1.0, 0, k)
-    else:
-        n_chosen = 0
-        while n_chosen < k:
-            prices = constant + extra(members.columns[:n_chosen].tolist())
-            if _choose(*search, prices, prices.min(), n_chosen, n_chosen + 1) == n_chosen:
-                break
-            n_chosen += 1
-    return members.columns[:n_chosen].tolist(), float(np.maximum(members.scores[:n_chosen], 0).sum())
+    cells_a_count = len(table.cells) // len(worth) + n_groups * int(table.sizes.max())
+
+    def grow(prices: Floats, start: int, stop: int) -> int:
+        return _choose(*search, scorer.joints.n_rows, cells_a_count, prices, prices.min(), start, stop)
+
+    for place, column in enumerate(kept):
+        grow(np.where(np.arange(len(worth)) == column, 1.0, np.inf), place, place + 1)
+    constant, first = np.where(relevance.varies, 0.0, np.inf), len(kept)
+    n_chosen = grow(constant + 1, first, k) if extra is None else first
+    while extra and n_chosen < k:
+        if (
+            grow(constant + extra(members.columns[first:n_chosen].tolist()), n_chosen, n_chosen + 1)
+            == n_chosen
+        ):
+            break
+        n_chosen += 1
+    return members.columns[first:n_chosen].tolist(), float(
+        np.maximum(members.scores[first:n_chosen], 0).sum()
+    )
 
 
 @subroutine
@@ -128,7 +138,7 @@ def _information(
     left = remaining(
         table, column, members.groups[member], totals, size if n_classes == 1 else n_classes, space
     )
-    return max(members.uncertainty[member] - left, 0.0) / table.n_rows
+    return max(members.uncertainty[member] - left, 0.0)
 
 
 @subroutine
@@ -149,7 +159,7 @@ def _admit(
     for row in range(len(groups)):
         if n_classes > 1:
             groups[row] = groups[row] * n_classes + classes[row]
-        totals[groups[row]] += 1
+        totals[groups[row]] += table.weights[row] if len(table.weights) else 1
     members.uncertainty[member] = uncertainty(
         totals, size * n_classes, size if n_classes == 1 else n_classes, space.terms
     )
@@ -164,6 +174,8 @@ def _choose(
     members: _Members,
     candidates: _Candidates,
     space: Workspace,
+    n_rows: float,
+    cells_a_count: int,
     prices: Floats,
     cheapest: float,
     start: int,
@@ -171,6 +183,7 @@ def _choose(
 ) -> int:
     """Add members until there are `stop`, or none has a finite price. Returns how many there are."""
     by_relevance, relevance, n_met, running = candidates
+    steps = 0
     for n_members in range(start, stop):
         leader, lead = -1, -np.inf
         for column in by_relevance:
@@ -186,7 +199,8 @@ def _choose(
                 if is_final:
                     leader, lead, members.scores[n_members] = column, value, score
                     break
-                found = _information(table, column, members, n_met[column], n_classes, space)
+                steps = paced(steps + cells_a_count)
+                found = _information(table, column, members, n_met[column], n_classes, space) / n_rows
                 running[column] = min(running[column], found) if method == _CMIM else running[column] + found
                 n_met[column] += 1
         if leader < 0:
@@ -210,29 +224,35 @@ def by_uncertainty(scorer: Scorer) -> Correlate:
 
 def by_pearson(scorer: Scorer) -> Correlate:
     """Absolute correlation. A text column stands in by the category that says most about the target."""
-    design = scorer.design
-    values = standardise(
-        design.expand(scorer.matrix)[:, design.strongest(ON_MOMENTS["pearson"](scorer.sums.moments).scores)]
-    )
-    means = np.ravel(values.mean(axis=0))
+    design, weights = scorer.design, scorer.target.weights
+    strongest = design.strongest(ON_MOMENTS["pearson"](scorer.sums.moments).scores)
+    values = standardise(design.expand(scorer.matrix)[:, strongest], weights)
+    shares = np.full(values.shape[0], 1 / values.shape[0]) if weights is None else weights / weights.sum()
+    means = shares @ values
 
     def correlate(column: int, others: Columns) -> Floats:
-        products = values.T @ Matrix(values).dense([column])[:, 0] / values.shape[0]
+        products = values.T @ (Matrix(values).dense([column])[:, 0] * shares)
         return np.abs(products - means * means[column])[others]
 
     return correlate
 
 
-def fcbf(relevance: Scores, correlate: Correlate) -> list[int]:
+def fcbf(relevance: Scores, correlate: Correlate, kept: Sequence[int] = ()) -> list[int]:
     """Each survivor, best first, removes the later columns that it tells more about than the target does.
 
-    Yu and Liu, ICML 2003.
+    The `kept` columns go first, and are not returned. This is Yu and Liu's method (ICML 2003).
     """
     waiting = best_first(relevance.merit, relevance.varies)
     waiting, survivors = waiting[relevance.varies[waiting] & (relevance.merit[waiting] > 0)], []
+
+    def unexplained(survivor: int, others: Columns) -> Columns:
+        return others[correlate(survivor, others) < relevance.merit[others] - _TIE]
+
+    for column in kept:
+        waiting = unexplained(column, waiting)
     while len(waiting):
         survivors.append(int(waiting[0]))
-        waiting = waiting[1:][correlate(survivors[-1], waiting[1:]) < relevance.merit[waiting[1:]] - _TIE]
+        waiting = unexplained(survivors[-1], waiting[1:])
     return survivors
 
 
@@ -241,14 +261,16 @@ def _merit(relevance: Any, size: int, between: Any) -> Any:
     return relevance / np.sqrt(size + 2 * between)
 
 
-def cfs(relevance: Scores, correlate: Correlate) -> list[int]:
-    """The set of the highest group correlation that a forward best-first search finds (Hall 1999)."""
-    columns = np.flatnonzero(relevance.varies)
+def cfs(relevance: Scores, correlate: Correlate, kept: Sequence[int] = ()) -> list[int]:
+    """What a best-first search adds to the `kept` columns for the highest group correlation (Hall 1999)."""
+    columns = np.append(kept, np.flatnonzero(relevance.varies)).astype(np.intp)
     worth = relevance.merit[columns]
     ties = cache(lambda member: correlate(int(columns[member]), columns))
-    queue: list[tuple[float, tuple[int, ...], float]] = [(0.0, (), 0.0)]
+    best = tuple(range(len(kept)))
+    between = sum(ties(member)[:member].sum() for member in best)
+    queue: list[tuple[float, tuple[int, ...], float]] = [(0.0, best, between)]
     seen: set[frozenset[int]] = set()
-    best, best_merit, fruitless = queue[0][1], 0.0, 0
+    best_merit, fruitless = _merit(worth[: len(best)].sum(), max(len(best), 1), between), 0
     while queue and fruitless < _FRUITLESS_EXPANSIONS:
         _, subset, between = heapq.heappop(queue)
         betweens = between + sum(map(ties, subset), np.zeros(len(columns)))
@@ -261,25 +283,67 @@ def cfs(relevance: Scores, correlate: Correlate) -> list[int]:
                 heapq.heappush(queue, (-merits[added], child, betweens[added]))
                 if merits[added] > best_merit + _TIE:
                     best, best_merit, fruitless = child, merits[added], 0
-    return columns[list(best)].tolist()
+    return columns[list(best[len(kept) :])].tolist()
 
 
-def group_correlation(X: Any, y: Any, *, task: str = "auto") -> float:
-    """The merit of X's columns as one group: high if they follow the target, and not each other.
+def group_correlation(X: Any, y: Any, *, sample_weight: Any = None, task: str = "auto") -> float:
+    """Give the merit of a table's columns as one group: high if they follow the target, and not each other.
 
+    Parameters
+    ----------
+    X : DataFrame, array or sparse matrix
+        The group's columns.
+    y : array-like
+        Each row's class or number.
+    sample_weight : array-like, optional
+        Each row's weight.
+    task : {"auto", "classification", "regression"}, default "auto"
+        Whether y holds classes or measurements.
+
+    Returns
+    -------
+    float
+        The sum of the columns' absolute correlations with y, over the root of the sum of those between them.
+
+    Raises
+    ------
+    InputError
+        If the table or the labels cannot be read.
+
+    Examples
+    --------
     >>> round(group_correlation([[0, 0], [0, 1], [1, 0], [1, 1]], [0.5, 1.5, 1.5, 2.5]), 3)
     1.0
     """
     matrix = without_identifiers(as_matrix(X))
-    scorer = Scorer(matrix, read_target(y, matrix.shape[0], task))
+    scorer = Scorer(*weighted_rows(matrix, y, sample_weight, task))
     correlate, size = by_pearson(scorer), matrix.shape[1]
     between = sum(correlate(column, np.arange(column)).sum() for column in range(size))
     return float(_merit(scorer.score("pearson").merit.sum(), size, between))
 
 
 def markov_blanket(network: Network, target: str) -> list[str]:
-    """A variable's parents, children and children's other parents, in the network's order.
+    """List the variables given which no other tells anything more about a target.
 
+    Parameters
+    ----------
+    network : Network
+        The network to read them off.
+    target : str
+        One of its variables.
+
+    Returns
+    -------
+    list of str
+        The target's parents, children and children's other parents, in the network's order.
+
+    Raises
+    ------
+    InputError
+        If the network has no such variable.
+
+    Examples
+    --------
     >>> network = Network.from_tables({
     ...     "flu": (["no", "yes"], [], [0.9, 0.1]),
     ...     "fever": (["no", "yes"], ["flu"], [[0.95, 0.05], [0.2, 0.8]]),
@@ -296,6 +360,7 @@ def markov_blanket(network: Network, target: str) -> list[str]:
 
 def independence_test(scorer: Scorer, test: str) -> Test:
     """Fisher's z if most columns are continuous and nothing is nominal, or else a test on tables."""
+    scorer = scorer if scorer.target.weights is None else scorer.unweighted
     states, binning = scorer.coded
     responses = scorer.target.responses()
     has_order = responses.shape[1] == 1 and len(scorer.design.owners) == scorer.matrix.shape[1]
@@ -322,22 +387,22 @@ def independence_test(scorer: Scorer, test: str) -> Test:
     return run
 
 
-def iamb(test: Test, candidates: list[int], alpha: float) -> list[int]:
+def iamb(test: Test, candidates: list[int], alpha: float, kept: Sequence[int] = ()) -> list[int]:
     """Grow the blanket while some column depends on the target given it, then shrink it (Tsamardinos 2003).
 
     `alpha` is shared among the candidates, or a wide table would always offer one more. A test with too
-    few rows neither adds a column nor removes one.
+    few rows neither adds a column nor removes one. Every test is given the `kept` columns too.
     """
     level, waiting = alpha / max(len(candidates), 1), list(candidates)
     blanket: list[int] = []
     while waiting:
-        evidence = test(waiting, blanket)
+        evidence = test(waiting, [*kept, *blanket])
         dependent = evidence.dependent(level) & evidence.enough_rows
         if not dependent.any():
             break
         blanket.append(waiting.pop(np.where(dependent, evidence.information, -1).argmax()))
     for member in list(blanket):
         rest = [other for other in blanket if other != member]
-        if test([member], rest).independent(level)[0]:
+        if test([member], [*kept, *rest]).independent(level)[0]:
             blanket = rest
     return blanket

@@ -5,6 +5,7 @@ lasso, and with several the l2,1 norm. Embedded, hierarchical and grafting selec
 active set: the few features that have a weight, or whose gradient is steep enough to get one.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from pgfs._compile.kernels import kernel, lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats, Rows
-from pgfs.tables.matrix import standardise
+from pgfs._utils.threads import paced
+from pgfs.tables.matrix import Design, standardise
 from pgfs.tables.targets import CodedTarget
 
 _FIRST_VIOLATORS = 16
@@ -25,7 +27,17 @@ _BEYOND_ROUNDING = 1 + 1e-7
 _TOLERANCE = 1e-9
 """The gain, as a share of the responses' variance, below which a step is the last."""
 _MOST_ROUNDS = 200
+UNPENALISED = 1000.0
+"""A column that is scaled up so much needs tiny weights, and so all but escapes the penalty."""
 _STEPS = 0.5 ** np.arange(20)
+
+
+def unpenalised(values: Any, design: Design, kept: Sequence[int]) -> Any:
+    """A design's values, with those of the `kept` columns scaled up by `UNPENALISED`."""
+    if not kept:
+        return values
+    scaled = values * np.where(np.isin(design.owners, kept), UNPENALISED, 1.0)
+    return scaled if isinstance(scaled, np.ndarray) else scaled.tocsc()
 
 
 def lengths(rows: Floats) -> Floats:
@@ -41,7 +53,7 @@ def products(columns: Any, row_weights: Floats | None = None, centre: bool = Tru
     else:
         roots = np.sqrt(weights)[:, None]
         blocks = (columns[rows] * roots[rows] for rows in gen_batches(len(roots), _ROWS_AT_ONCE))
-        gram = sum(block.T @ block for block in blocks)
+        gram = sum(safe_sparse_dot(block.T, block, dense_output=True) for block in blocks)
     return gram - weights.sum() * np.outer(means, means), means
 
 
@@ -127,9 +139,9 @@ def _shrinkage(square: float, curvature: float, threshold: float) -> float:
 def _descend(
     gram: Floats, neg_grads: Floats, weights: Floats, threshold: float, tolerance: float, sweeps: int
 ) -> None:
-    n_outputs, n_features = weights.shape
+    (n_outputs, n_features), steps = weights.shape, 0
     for _ in range(sweeps):
-        gained = 0.0
+        gained, steps = 0.0, paced(steps + weights.size * n_features)
         for feature in range(n_features):
             couplings, curvature, square = gram[feature], gram[feature, feature], 0.0
             for output in range(n_outputs):
@@ -168,8 +180,9 @@ def _descend_sparse(
         for cell in range(starts[feature], starts[feature + 1]):
             curvatures[feature] += row_weights[rows[cell]] * values[cell] ** 2
         curvatures[feature] -= total * means[feature] ** 2
+    steps = 0
     for _ in range(_MOST_SWEEPS):
-        gained = 0.0
+        gained, steps = 0.0, paced(steps + len(values) * n_outputs)
         for feature in range(n_features):
             own, curvature, square = range(starts[feature], starts[feature + 1]), curvatures[feature], 0.0
             for output in range(n_outputs):
@@ -193,7 +206,7 @@ def _descend_sparse(
 
 def scaled_responses(target: CodedTarget) -> Floats:
     """Indicators of the classes, or the numbers in units of their spread."""
-    return target.responses() if target.numbers is None else standardise(target.responses())
+    return target.responses() if target.numbers is None else standardise(target.responses(), target.weights)
 
 
 class SparseModel:
@@ -366,9 +379,16 @@ class PenalisedFit:
     """Sparse models for several responses: one for all if they are to share their features, else one each."""
 
     def __init__(
-        self, values: Any, responses: Floats, logistic: bool, shared: bool, rows: Rows | None = None
+        self,
+        values: Any,
+        responses: Floats,
+        logistic: bool,
+        shared: bool,
+        rows: Rows | None = None,
+        weights: Floats | None = None,
     ) -> None:
         counts = np.ones(len(responses)) if rows is None else np.bincount(rows, minlength=len(responses))
+        counts = counts if weights is None else counts * weights
         self._kind, shares = Logistic if logistic else LeastSquares, counts / counts.sum()
         parts = np.hsplit(responses, 1 if shared else responses.shape[1])
         self._models = [self._kind(values, part, shares) for part in parts]
@@ -392,7 +412,7 @@ class PenalisedFit:
             added = np.zeros((values.shape[1] - len(carried), model.weights.shape[1]))
             model.start_from(values, np.vstack([model.weights[carried], added]))
 
-    def loss(self, values: Any, responses: Floats) -> float:
+    def loss(self, values: Any, responses: Floats, weights: Floats | None = None) -> float:
         """The mean loss on some rows."""
         outputs = values @ self.weights + np.concatenate([model.intercept for model in self._models])
-        return float(self._kind.losses(outputs, responses).sum() / len(outputs))
+        return float(np.average(self._kind.losses(outputs, responses).sum(1), weights=weights))

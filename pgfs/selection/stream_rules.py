@@ -20,7 +20,7 @@ from pgfs._utils.arrays import Columns, Floats, Rows, ratio
 from pgfs.measures.independence import Regressors, Strata
 from pgfs.selection.scoring import Scorer
 from pgfs.selection.set_criteria import by_uncertainty
-from pgfs.selection.solvers import PenalisedFit, scaled_responses
+from pgfs.selection.solvers import UNPENALISED, PenalisedFit, scaled_responses
 from pgfs.tables.binning import MAX_BINS
 from pgfs.tables.matrix import Design, Matrix, standardise, without_offsets
 from pgfs.tables.targets import CodedTarget
@@ -47,10 +47,13 @@ class ColumnBlock(NamedTuple):
     """Some columns of the stream. The first is at `start`."""
 
     matrix: Matrix
+    """With its rows repeated, if they have weights."""
     start: int
+    source: Matrix
+    """As it was given."""
 
     def member(self, column: int) -> KeptColumn:
-        position, values = self.start + int(column), self.matrix.dense([column])[:, 0]
+        position, values = self.start + int(column), self.source.dense([column])[:, 0]
         name = f"x{position}" if self.matrix.header is None else self.matrix.name(column)
         if coder := self.matrix.coders.get(column):
             codes = np.nan_to_num(values, nan=-1).astype(int)
@@ -65,6 +68,9 @@ class Rule(Protocol):
 
     def offer(self, block: ColumnBlock) -> None:
         """Judge each column in turn. How the stream is cut into blocks must not matter."""
+
+    def keep(self, block: ColumnBlock) -> None:
+        """Take in one column untested and for good, so that later ones must add to it."""
 
 
 class _Stepwise:
@@ -88,8 +94,7 @@ class _Stepwise:
         self._n_tried += n_tried
 
     def offer(self, block: ColumnBlock) -> None:
-        design = Design(block.matrix)
-        values = without_offsets(design.expand(block.matrix))
+        design, values = self._read(block)
         squares = (values * values).sum(0)
         outside = squares - ((values.T @ self._basis) ** 2).sum(1)
         done = 0
@@ -98,12 +103,35 @@ class _Stepwise:
         ) is not None:
             column, direction = found
             self.members.append(block.member(design.owners[column]))
-            self._basis = np.column_stack([self._basis, direction])
-            self._residuals -= np.outer(direction, direction @ self._residuals)
+            self._extend(direction)
             outside -= (values.T @ direction) ** 2
             self._pass(column + 1 - done, kept=True)
             done = column + 1
         self._pass(values.shape[1] - done, kept=False)
+
+    def keep(self, block: ColumnBlock) -> None:
+        values = self._read(block)[1]
+        for column in Matrix(values).dense(slice(None)).T:
+            direction = self._outside(column)
+            if direction @ direction > _NEGLIGIBLE * (column @ column):
+                self._extend(direction / np.linalg.norm(direction))
+
+    def _read(self, block: ColumnBlock) -> tuple[Design, Any]:
+        design = Design(block.matrix)
+        return design, without_offsets(self._transformed(design.expand(block.matrix)))
+
+    def _transformed(self, values: Any) -> Any:
+        return values
+
+    def _outside(self, column: Floats) -> Floats:
+        """The part of a column that the kept ones do not explain."""
+        for _ in range(2):  # once leaves rounding along the basis
+            column = column - self._basis @ (column @ self._basis)
+        return column
+
+    def _extend(self, direction: Floats) -> None:
+        self._basis = np.column_stack([self._basis, direction])
+        self._residuals -= np.outer(direction, direction @ self._residuals)
 
     def _next(self, values: Floats, outside: Floats, done: int) -> tuple[int, Floats] | None:
         """The first column from `done` that explains enough of any class, and its direction."""
@@ -114,9 +142,7 @@ class _Stepwise:
         levels = self._levels(self._n_tried + 1 + np.arange(len(explained))) / len(errors)
         best = explained.max(1)
         for place in np.flatnonzero((best > 0) & (np.exp(-len(self._basis) * best / 2) < levels)):
-            direction = Matrix(values).dense([done + place])[:, 0]
-            for _ in range(2):  # once leaves rounding along the basis
-                direction -= self._basis @ (direction @ self._basis)
+            direction = self._outside(Matrix(values).dense([done + place])[:, 0])
             direction /= np.linalg.norm(direction)
             residuals = self._residuals[:, explained[place].argmax()]
             degrees = len(direction) - self._basis.shape[1]
@@ -143,20 +169,47 @@ class AlphaInvesting(_Stepwise):
 
 
 class OnlineFdr(_Stepwise):
-    """Levels that add up to `alpha` over an endless stream, times one more than the columns kept so far.
+    """Levels that add up to `alpha` over an endless stream, and to `alpha` more for each column kept.
 
-    This is the LOND rule of Javanmard and Montanari, which holds the false discovery rate to `alpha`. The
-    levels fall only a little faster than 1 / i, which leaves late columns a chance.
+    That holds the false discovery rate near `alpha` (Javanmard and Montanari 2018). As in their LOND rule,
+    a share of each allowance is spent only a little faster than 1 / i, which leaves late columns a chance.
+    The rest is spent over a stretch about as long as the stream was when the column was kept, so that the
+    levels follow the rate at which columns are being found.
     """
 
     def __init__(self, target: CodedTarget, alpha: float = 0.2) -> None:
         super().__init__(target, trusts_normal_tail=False)
-        self._alpha = alpha
+        self._alpha, self._has_classes, self._recent = alpha, target.numbers is None, 0.0
 
     def _levels(self, places: Columns) -> Floats:
         before = places - 1 + np.exp(1)
         shares = np.log1p(1 / before) / np.log(before) / np.log1p(before)  # the steps of 1 / log
-        return self._alpha * (len(self.members) + 1) * shares
+        return self._alpha * ((len(self.members) + 1) * shares + self._recent / places / (places + 1.0))
+
+    def _pass(self, n_tried: int, kept: bool) -> None:
+        super()._pass(n_tried, kept)
+        self._recent += kept * (self._n_tried + 1) * (1 - 1 / np.log(self._n_tried + np.exp(1)))
+
+    def _transformed(self, values: Any) -> Any:
+        """The fourth root of columns like word counts, whose few large values would swamp their presence."""
+        if not self._has_classes:
+            return values
+        n_rows = values.shape[0]
+        if isinstance(values, np.ndarray):
+            suspects = np.flatnonzero((values[: n_rows // 2 + 1] == 0).any(0))
+            own = values[:, suspects]
+            if not len(counted := suspects[(2 * (own > 0).sum(0) <= n_rows) & (own >= 0).all(0)]):
+                return values
+            values = values.copy()
+            values[:, counted] **= 0.25
+            return values
+        owners = np.repeat(np.arange(values.shape[1]), np.diff(values.indptr))
+        positive, negative = (
+            np.bincount(owners, side, values.shape[1]) for side in (values.data > 0, values.data < 0)
+        )
+        values, is_counted = values.copy(), (2 * positive <= n_rows) & (negative == 0)
+        values.data[is_counted[owners]] **= 0.25
+        return values
 
 
 def _passes_chernoff(direction: Floats, residuals: Floats, degrees: int, level: float) -> bool:
@@ -195,6 +248,7 @@ class _Feature:
     """Standardised, if the column is to be judged as continuous."""
     uncertainty: float
     correlation: float
+    is_pinned: bool
 
     @cached_property
     def strata(self) -> Strata:
@@ -213,7 +267,10 @@ class _Gated:
     def members(self) -> list[KeptColumn]:
         return [feature.member for feature in self._kept]
 
-    def offer(self, block: ColumnBlock) -> None:
+    def keep(self, block: ColumnBlock) -> None:
+        self.offer(block, pinned=True)
+
+    def offer(self, block: ColumnBlock, pinned: bool = False) -> None:
         scorer = Scorer(block.matrix, self._target)
         states, binning = scorer.coded
         continuous = binning.merged & (self._responses.shape[1] == 1)
@@ -222,13 +279,13 @@ class _Gated:
         assert on_table.test
         assert linear.test
         p_values = np.where(continuous, linear.test(), on_table.test())
-        for column in np.flatnonzero(p_values <= self._alpha).tolist():
+        for column in np.flatnonzero((p_values <= self._alpha) | pinned).tolist():
             member, numbers = block.member(column), None
             if continuous[column]:
-                alone = Matrix(member.values[:, None])
+                alone = Matrix(block.matrix.dense([column]))
                 numbers = standardise(Design(alone).expand(alone))[:, 0]
             merits = on_table.merit[column], linear.merit[column]
-            self._consider(_Feature(member, states.columns([column])[:, 0], numbers, *merits))
+            self._consider(_Feature(member, states.columns([column])[:, 0], numbers, *merits, pinned))
 
     def _consider(self, newcomer: _Feature) -> None:
         raise NotImplementedError
@@ -265,6 +322,8 @@ class Osfs(_Gated):
         }
 
     def _is_redundant(self, feature: _Feature, needed: _Feature | None = None) -> bool:
+        if feature.is_pinned:
+            return False
         others = [other for other in self._kept if other is not feature]
         others.sort(key=lambda other: -(self._ties[feature].get(other) or self._ties[other].get(feature, 0)))
         sets = chain(combinations(others, 1), *(combinations(others[:_CLOSEST], size) for size in (2, 3)))
@@ -299,9 +358,10 @@ class Saola(_Gated):
                 between = abs(newcomer.numbers @ feature.numbers) / len(feature.numbers)
                 new, old = newcomer.correlation, feature.correlation
             if between >= min(new, old) - _TIE:
-                if new <= old + _TIE:
+                if new <= old + _TIE and not newcomer.is_pinned:
                     return
-                self._kept.remove(feature)
+                if not feature.is_pinned:
+                    self._kept.remove(feature)
         self._kept.append(newcomer)
 
 
@@ -353,8 +413,11 @@ class Grafting:
             self._grafts, key=lambda graft: graft.fit.loss(graft.columns[self._held_out], truth)
         ).members
 
-    def offer(self, block: ColumnBlock) -> None:
+    def keep(self, block: ColumnBlock) -> None:
+        self.offer(block, UNPENALISED)
+
+    def offer(self, block: ColumnBlock, scale: float = 1.0) -> None:
         design = Design(block.matrix)
-        values = standardise(design.expand(block.matrix))
+        values = standardise(design.expand(block.matrix)) * scale
         for graft in self._grafts:
             graft.offer(block, values, design.owners)

@@ -17,12 +17,26 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from pgfs._utils.arrays import Columns, Floats, Rows
 from pgfs._utils.folds import Folds, make_folds
-from pgfs._utils.options import one_of, whole_number, workers
+from pgfs._utils.names import OneOrMore
+from pgfs._utils.options import as_weights, one_of, whole_number, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
 from pgfs.selection.base import Selector, how_many
-from pgfs.selection.estimators import Encoder, checked, has_gaps, part_of, scorer_of, sliceable, with_encoding
-from pgfs.selection.prices import Purse, purse_of
+from pgfs.selection.estimators import (
+    Encoder,
+    checked,
+    fitted,
+    has_gaps,
+    ignores_names,
+    part_of,
+    scored,
+    scorer_of,
+    sliceable,
+    some,
+    with_encoding,
+    with_weight,
+)
+from pgfs.selection.prices import Budget, budget_of
 from pgfs.selection.searches import (
     Steps,
     Subset,
@@ -38,7 +52,7 @@ from pgfs.selection.searches import (
 from pgfs.selection.shortcuts import FoldModel, OutputScorer, fold_model
 from pgfs.tables.frames import as_array
 from pgfs.tables.identifiers import without_identifiers
-from pgfs.tables.matrix import Matrix
+from pgfs.tables.matrix import Matrix, as_matrix
 from pgfs.tables.targets import as_labels
 
 SEARCHES = (
@@ -60,29 +74,53 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
 
     Parameters
     ----------
-    estimator, scoring, cv
-        As for scikit-learn's `cross_val_score`. The folds are fixed once.
-    search : str
+    estimator : scikit-learn estimator
+        What is fitted on each subset. Given a frame, it gets that frame's columns.
+    search : str, default "forward"
         "forward", "backward", "beam", "gsfs", "plus-l-take-away-r", "floating-forward" or
         "floating-backward".
-    k : int, float or "auto"
+    k : int, float or "auto", default "auto"
         A count, a share of the columns, or the smallest size with the best score. With a budget it is a cap.
-    patience : int or None
+    keep : str or list of str, optional
+        Columns that must stay. They count toward `k` and `budget`, and every subset holds them.
+    cv : int, splitter or iterable, default 5
+        The folds, as for scikit-learn's `cross_val_score`. They are fixed once.
+    scoring : str or callable, optional
+        The score, as for `cross_val_score`.
+    patience : int or None, default 5
         With k="auto", a growing search stops after this many more columns bring no better score.
-    width, group_size, plus, take_away
-        The beam's width, the columns that GSFS adds at once, and l and r.
-    costs, budget
-        A price list as for `Acquirer`, and the most that the chosen set may cost.
+    width : int, default 3
+        The subsets that "beam" extends at each size.
+    group_size : int, default 2
+        The columns that "gsfs" adds at once.
+    plus : int, default 2
+        The columns that "plus-l-take-away-r" adds in a round.
+    take_away : int, default 1
+        The columns that it removes in a round.
+    costs : number, dict, DataFrame or Costs, optional
+        A price list, as for `Acquirer`.
+    budget : float, optional
+        The most that the chosen set may cost.
+    n_jobs : int, optional
+        Workers that share the refitting.
+    progress : bool, default True
+        Show a bar during a slow fit.
 
     Attributes
     ----------
-    selected_, indices_, score_, cost_
-        The chosen columns' names and positions, their score, which is optimistic, and their price.
-    path_
-        A frame of the best subset of each size, with its score and cost.
-    n_evaluations_
+    indices_ : ndarray
+        The chosen columns' positions, in the order of choice. `selected_` has their names.
+    score_ : float
+        Their cross-validated score, which the search has made optimistic.
+    cost_ : float
+        Their price.
+    path_ : DataFrame
+        The best subset of each size, with its score and cost.
+    n_evaluations_ : int
         How many subsets were scored.
 
+    Examples
+    --------
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.naive_bayes import GaussianNB
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
@@ -96,6 +134,7 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         search: str = "forward",
         k: float | str = "auto",
         *,
+        keep: OneOrMore = None,
         cv: Any = 5,
         scoring: Any = None,
         patience: int | None = 5,
@@ -111,6 +150,7 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         self.estimator = estimator
         self.search = search
         self.k = k
+        self.keep = keep
         self.cv = cv
         self.scoring = scoring
         self.patience = patience
@@ -123,57 +163,97 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Run the search. Rows that share a value of `groups` stay in one fold."""
-        walk, grows = self._walk()
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Run the search.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            Numbers, text, categories and booleans, with or without gaps.
+        y : array-like
+            Each row's class or number, or several of them.
+        groups : array-like, optional
+            A label for each row. Rows that share one stay in one fold.
+        sample_weight : array-like, optional
+            Each row's weight, in fitting and in scoring. With weights, every subset is refitted.
+
+        Returns
+        -------
+        WrapperSelector
+            Itself, fitted.
+
+        Raises
+        ------
+        InputError
+            If an option, the table or the labels cannot be used, or no subset gets a finite score.
+        """
+        search, grows = self._search()
         estimator, matrix = checked(self.estimator), self._read(X)
         matrix.refuse_infinity()
-        n_rows, n_features = matrix.shape
-        labels = _labels(y, n_rows)
-        candidates = sorted(set(range(n_features)).difference(without_identifiers(matrix).blanked))
-        if not candidates:
-            raise InputError("Every column is a serial number, so there is nothing to choose from.")
-        most = min(n_features if self.k == "auto" else how_many(self.k, n_features), len(candidates))
-        purse = purse_of(self.costs, self.budget, self._names)
-        limit = None if self.budget is None else purse
+        (n_rows, n_features), kept = matrix.shape, self._kept()
+        labels, weights = _labels(y, n_rows), as_weights(sample_weight, n_rows, scale=1)
+        identifiers = without_identifiers(matrix, kept).blanked
+        given = tuple(column for column in kept if column not in identifiers)
+        candidates = sorted(set(range(n_features)).difference(identifiers, kept))
+        if not candidates and not given:
+            raise InputError("Every column is an identifier, so there is nothing to choose from.")
+        wanted = n_features if self.k == "auto" else how_many(self.k, n_features, len(kept))
+        most = min(wanted - len(kept), len(candidates))
+        prices = budget_of(self.costs, self.budget, self._names, kept)
+        limit = None if self.budget is None else prices
         finds_size = self.k == "auto" or limit is not None
         patience = np.inf
         if self.k == "auto" and grows and self.patience is not None:
             patience = whole_number(self.patience, "patience")
 
-        folds = make_folds(self.cv, labels, groups, is_classifier(estimator))
-        scorer = SubsetScorer(estimator, X, matrix, labels, folds, self.scoring, workers(self.n_jobs))
-        best: dict[int, Visit] = {}
+        folds = with_weight(make_folds(self.cv, labels, groups, is_classifier(estimator)), weights)
+        scorer = SubsetScorer(
+            estimator, X, matrix, labels, folds, self.scoring, workers(self.n_jobs), weights
+        )
+        best = {0: Visit((), np.nan_to_num(scorer(given[1:], [given[0]])[0], nan=-np.inf))} if given else {}
         with progress_bar(None, "Searching", self.progress, unit=" subsets") as bar:
 
             def score_moves(subset: Subset, columns: list[int]) -> Floats:
-                scores = scorer(subset, columns)
+                scores = scorer((*given, *subset), columns)
                 bar.update(len(columns))
                 return scores
 
             steps = Steps(score_moves, candidates, limit)
-            for for_price in (False, True) if limit else (False,):
+            for for_price in (False, True)[: 2 if limit else 1] if most else ():
                 steps.for_price = for_price
-                explore(walk(steps, 1 if finds_size and not grows else most), best, limit, patience)
-            if not any(size <= most for size in best):  # a shrinking search never came within the budget
+                explore(search(steps, 1 if finds_size and not grows else most), best, limit, patience)
+            if not any(0 < size <= most for size in best):  # a shrinking search never came within the budget
                 explore(sequential(steps, most, grow=True), best, limit, patience)
 
         sizes = [size for size in sorted(best) if size <= most] if finds_size else [most]
-        self._record(best, max(sizes, key=lambda size: best[size].score, default=0), purse)
-        if self.k != "auto" and len(self.indices_) < most:
+        self._record(
+            best, max(sizes, key=lambda size: best.get(size, Visit(())).score, default=0), prices, kept
+        )
+        if self.k != "auto" and len(self.indices_) < most + len(kept):
             warnings.warn(
                 f"The best subset within the budget has {len(self.indices_)} features.", stacklevel=2
             )
-        self.n_evaluations_ = len(steps.scores)
+        self.n_evaluations_ = len(steps.scores) + bool(given)
         return self
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the best score at each size, with the columns that come and go. Returns the axes."""
+        """Draw the best score at each size, with the columns that come and go.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, on a new figure.
+
+        Returns
+        -------
+        Axes
+            Those drawn on.
+        """
         from pgfs.render.rankings import plot_search
 
         return plot_search(self.path_, len(self.indices_), ax)
 
-    def _walk(self) -> tuple[Callable[[Steps, int], Iterator[Visit]], bool]:
+    def _search(self) -> tuple[Callable[[Steps, int], Iterator[Visit]], bool]:
         """The search, and whether it starts from no columns."""
         name = one_of(self.search, SEARCHES, "search")
         if name == "beam":
@@ -188,16 +268,16 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         grow = name.endswith("forward")
         return partial(floating if "floating" in name else sequential, grow=grow), grow
 
-    def _record(self, best: dict[int, Visit], size: int, purse: Purse | None) -> None:
+    def _record(self, best: dict[int, Visit], size: int, prices: Budget | None, kept: list[int]) -> None:
         if size not in best or not np.isfinite(best[size].score):
             raise InputError("No subset got a finite score. Check that the scoring suits every fold.")
-        self.indices_, self.score_ = np.array(best[size].subset, np.intp), float(best[size].score)
-        price = purse.total if purse else len
-        self.cost_ = float(price(best[size].subset))
-        rows = [
-            (tuple(self._names(subset)), score, price(subset)) for _, (subset, score) in sorted(best.items())
-        ]
-        self.path_ = pd.DataFrame(rows, pd.Index(sorted(best), name="size"), ["features", "score", "cost"])
+        self.indices_, self.score_ = np.array([*kept, *best[size].subset], np.intp), float(best[size].score)
+        price = prices.total if prices else len
+        self.cost_ = float(price(self.indices_))
+        visits = [((*kept, *subset), score) for _, (subset, score) in sorted(best.items())]
+        rows = [(tuple(self._names(subset)), score, price(subset)) for subset, score in visits]
+        sizes = pd.Index([len(subset) for subset, _ in visits], name="size")
+        self.path_ = pd.DataFrame(rows, sizes, ["features", "score", "cost"])
 
 
 def _labels(y: Any, n_rows: int) -> NDArray[Any]:
@@ -231,11 +311,13 @@ class SubsetScorer:
         folds: Folds,
         scoring: Any,
         n_jobs: int | None,
+        weights: Floats | None = None,
     ) -> None:
-        table, readable = sliceable(X, matrix), with_encoding(estimator, matrix)
+        table = sliceable(X, matrix, keeps_frame=not ignores_names(estimator))  # arrays are far quicker
+        readable, self._weights = with_encoding(estimator, matrix), weights
         if readable is not estimator and isinstance(readable[0], Encoder):
-            self._folds = [_encoded(table, *fold) for fold in folds]
-            matrix = Matrix(self._folds[0].table)
+            self._folds = [_encoded(readable[0], table, *fold, weights) for fold in folds]
+            matrix = as_matrix(self._folds[0].table)
         else:
             self._folds = [_Fold(*fold, table, np.arange(matrix.shape[1])) for fold in folds]
         self._estimator, self._y, self._n_jobs = clone(with_encoding(estimator, matrix)), y, n_jobs
@@ -243,7 +325,7 @@ class SubsetScorer:
         self._shortcuts: list[FoldModel] = []
         # A function of the user's own may look inside the estimator, and so needs a real one.
         reads_outputs = type(self._scorer).__module__.startswith("sklearn.") and y.ndim == 1
-        if reads_outputs and not (matrix.is_sparse or matrix.coders or has_gaps(matrix)):
+        if reads_outputs and weights is None and not (matrix.is_sparse or matrix.coders or has_gaps(matrix)):
             self._output_scorer = OutputScorer(estimator, scoring, y)
             self._shortcuts = self._find_shortcuts(estimator)
         if y.ndim == 1 and _scores_accuracy(estimator, scoring):
@@ -254,7 +336,7 @@ class SubsetScorer:
         for place, shortcut in enumerate(self._shortcuts):
             scores[:, place] = self._by_shortcut(shortcut, self._folds[place], subset, np.array(columns))
         if len(unsettled := np.flatnonzero(np.isnan(scores).any(1))):
-            common = self._estimator, self._y, self._folds, self._scorer
+            common = self._estimator, self._y, self._weights, self._folds, self._scorer
             scores[unsettled] = Parallel(self._n_jobs)(
                 delayed(_refitted)(moved(subset, columns[at]), *common, check=at == unsettled[0])
                 for at in unsettled
@@ -263,6 +345,8 @@ class SubsetScorer:
 
     def _find_shortcuts(self, estimator: Any) -> list[FoldModel]:
         truth, shortcuts = self._output_scorer.truth, []
+        if not isinstance(self._folds[0].table, np.ndarray):  # the estimator is none that has one
+            return []
         for train, test, table, _ in self._folds:
             if is_classifier(estimator):
                 suits = 1 < len(np.unique(truth[train])) == truth.max() + 1
@@ -275,27 +359,33 @@ class SubsetScorer:
         return shortcuts
 
     def _by_shortcut(self, shortcut: FoldModel, fold: _Fold, subset: Subset, moves: Columns) -> Floats:
-        def scored(members: Columns, moving: Columns) -> Floats:
+        def score(members: Columns, moving: Columns) -> Floats:
             batches = shortcut.outputs(members, moving, -1 if moves[0] in subset else 1)
             return np.concatenate([self._output_scorer(outputs, fold.test) for outputs in batches])
 
         members, scores = fold.columns(np.array(subset, np.intp)), np.empty(len(moves))
         starts, stops = fold.owners.searchsorted(moves), fold.owners.searchsorted(moves, "right")
         if (single := stops - starts == 1).any():
-            scores[single] = scored(members, starts[single])
+            scores[single] = score(members, starts[single])
         for at in np.flatnonzero(~single):  # all of its indicators but the first have moved already
-            scores[at] = scored(np.setxor1d(members, np.arange(starts[at] + 1, stops[at])), starts[[at]])[0]
+            scores[at] = score(np.setxor1d(members, np.arange(starts[at] + 1, stops[at])), starts[[at]])[0]
         return scores
 
 
-def _encoded(table: Any, train: Rows, test: Rows) -> _Fold:
+def _encoded(encoder: Encoder, table: Any, train: Rows, test: Rows, weights: Floats | None) -> _Fold:
     """Each column is encoded alone, so doing them all once is the same as doing each subset."""
-    encoder = Encoder().fit(part_of(table, train))
+    encoder = clone(encoder).fit(part_of(table, train), sample_weight=some(weights, train))
     return _Fold(train, test, encoder.transform(table), encoder.design_.owners)
 
 
 def _refitted(
-    subset: Subset, estimator: Any, y: NDArray[Any], folds: list[_Fold], scorer: Any, check: bool
+    subset: Subset,
+    estimator: Any,
+    y: NDArray[Any],
+    weights: Floats | None,
+    folds: list[_Fold],
+    scorer: Any,
+    check: bool,
 ) -> list[float]:
     """Checking the estimator's options, or cloning it, takes a good part of a small fit."""
     scores = []
@@ -305,8 +395,12 @@ def _refitted(
     ):
         for fold in folds:
             part = part_of(fold.table, columns=fold.columns(subset))
-            model = deepcopy(estimator).fit(part_of(part, fold.train), y[fold.train])
-            scores.append(scorer(model, part_of(part, fold.test), y[fold.test]))
+            model = fitted(
+                deepcopy(estimator), part_of(part, fold.train), y[fold.train], some(weights, fold.train)
+            )
+            scores.append(
+                scored(scorer, model, part_of(part, fold.test), y[fold.test], some(weights, fold.test))
+            )
     return scores
 
 
@@ -315,6 +409,6 @@ def _scores_accuracy(estimator: Any, scoring: Any) -> bool:
     return scoring == "accuracy" or (scoring is None and getattr(type(last), "score", None) in _ACCURACIES)
 
 
-def _accuracy(model: Any, X: Any, y: NDArray[Any]) -> float:
+def _accuracy(model: Any, X: Any, y: NDArray[Any], sample_weight: Floats | None = None) -> float:
     """scikit-learn's spends half a millisecond checking the labels."""
-    return float(np.mean(np.ravel(model.predict(X)) == y))
+    return float(np.average(np.ravel(model.predict(X)) == y, weights=sample_weight))

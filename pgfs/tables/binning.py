@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from pgfs._compile.kernels import lean_kernel
-from pgfs._utils.arrays import Codes, Columns, Flags, Floats, Integers
+from pgfs._utils.arrays import Codes, Columns, Flags, Floats, Integers, Rows
 from pgfs._utils.names import Names, as_list
 from pgfs.errors import InputError, TooLargeError
 
@@ -57,6 +57,19 @@ def whole_weights(weights: NDArray[Any]) -> Integers:
     if weights.dtype.kind == "f" and (weights % 1).any():
         weights = np.ceil(weights / weights.sum() * 2**40)
     return weights.astype(np.int64)
+
+
+def repeated_rows(weights: Floats, most: int | None = None) -> Rows:
+    """Each row as often as its weight, for methods that take no weights. Fractions carry to the next row.
+
+    Past `most` rows, by default ten for each weight, all are scaled down.
+
+    >>> repeated_rows(np.array([2, 0, 0.5, 0.5])).tolist()
+    [0, 0, 2]
+    """
+    scale = min((most or max(10 * len(weights), 10_000)) / weights.sum(), 1)
+    ends = (weights.cumsum() * scale + 0.5).astype(np.intp)
+    return np.arange(len(weights)).repeat(np.diff(ends, prepend=0))
 
 
 def counted_quantile_cuts(distinct: Floats, counts: NDArray[Any], n_bins: int) -> Floats:
@@ -203,9 +216,8 @@ class BinRule:
                 else default_cuts(values, classes, weights)
             )
         if weights is not None:  # a function takes none, so rows are repeated in proportion
-            ends = np.rint(weights.cumsum() * min(_MOST_STAND_INS / weights.sum(), 1)).astype(np.intp)
-            times = np.diff(ends, prepend=0)
-            values, classes = values.repeat(times), classes.repeat(times)
+            rows = repeated_rows(weights, _MOST_STAND_INS)
+            values, classes = values[rows], classes[rows]
         return _checked(self.function(values, classes), "from the function") if len(values) else values
 
     def most_values_kept(self, n_rows: float) -> int:

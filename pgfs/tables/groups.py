@@ -131,6 +131,8 @@ class _Patterns:
         sizes, n_rows = np.bincount(self.of_row), len(self.of_row)
         if len(sizes) == n_rows:
             return _no_links()
+        if sizes.max() > max(n_rows / 20, 20) and sizes[sizes > 20].sum() > n_rows / 2:
+            return _no_links()  # a few patterns hold most rows, so they are categories and not cases
         # Chance is the greater of two estimates: for independent columns, and for independent halves.
         shares = [self._rows_like(column) / n_rows for column in self._cells]
         halves = [self._rows_like(half.sum(0)) - sizes for half in np.array_split(self._cells, 2)]

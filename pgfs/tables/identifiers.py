@@ -7,7 +7,7 @@ measurements would. Only whole numbers and text can be identifiers.
 import enum
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -228,10 +228,10 @@ def numeric_identifiers(matrix: "Matrix") -> list[int]:
     ]
 
 
-def without_identifiers(matrix: "Matrix") -> "Matrix":
-    """The table with zeros in place of its numeric identifiers, and a warning if it has any."""
+def without_identifiers(matrix: "Matrix", kept: Collection[int] = ()) -> "Matrix":
+    """The table with zeros in place of its numeric identifiers, and a warning of those not `kept`."""
     found = numeric_identifiers(matrix)
-    warn_of_identifiers(map(matrix.name, found))
+    warn_of_identifiers(matrix.name(column) for column in found if column not in kept)
     return matrix.without(found)
 
 

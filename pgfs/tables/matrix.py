@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pgfs._utils.arrays import Flags, Floats, Integers
+from pgfs._utils.arrays import Flags, Floats, Integers, Rows, ratio
 from pgfs.errors import InputError
 from pgfs.tables.coders import Coder, Ignored, as_numbers
 from pgfs.tables.frames import as_array, as_frame, has_names, refuse_empty
@@ -57,6 +57,9 @@ class Matrix:
         return Matrix(
             self.values[:, start:stop], coders, None if self.header is None else self.header[start:stop]
         )
+
+    def rows(self, rows: Rows) -> "Matrix":
+        return replace(self, values=self.values[rows])
 
     def without(self, columns: list[int]) -> "Matrix":
         """The same table with zeros in some columns, which then tell nothing."""
@@ -189,7 +192,7 @@ class Design:
     ([2.0, 1.0, 0.0, 0.0], [0, 1, 1, 1])
     """
 
-    def __init__(self, matrix: Matrix, fills: bool = True) -> None:
+    def __init__(self, matrix: Matrix, fills: bool = True, weights: Floats | None = None) -> None:
         self.coders = matrix.coders
         self.n_features = matrix.shape[1]
         widths = np.ones(self.n_features, np.int64)
@@ -198,7 +201,7 @@ class Design:
         self.owners = np.repeat(np.arange(self.n_features), widths)
         """The table's column behind each of the design's."""
         self._starts = np.cumsum(widths) - widths
-        self._means = _known_means(matrix.values) if fills else None
+        self._means = _known_means(matrix.values, weights) if fills else None
 
     def read(self, table: Any) -> Any:
         """`expand` for a raw table with the same columns."""
@@ -244,17 +247,18 @@ def _filled(values: Any, means: Floats) -> Any:
     return values
 
 
-def _known_means(values: Any) -> Floats:
+def _known_means(values: Any, weights: Floats | None) -> Floats:
+    weights = np.ones(values.shape[0]) if weights is None else weights
     if sparse.issparse(values):
         owners = np.repeat(np.arange(values.shape[1]), np.diff(values.indptr))
-        known = np.isfinite(values.data)
-        sums = np.bincount(owners[known], values.data[known], values.shape[1])
-        return sums / np.maximum(values.shape[0] - np.bincount(owners[~known], minlength=values.shape[1]), 1)
+        known, own = np.isfinite(values.data), weights[values.indices]
+        sums: Any = np.bincount(owners[known], (values.data * own)[known], values.shape[1])
+        return ratio(sums, weights.sum() - np.bincount(owners[~known], own[~known], values.shape[1]))
     with np.errstate(invalid="ignore"):
-        means = values.mean(0, np.float64)
+        means = np.einsum("i,ij->j", weights, values) / weights.sum()  # which copies no integers to floats
     with_gaps = values[:, ~np.isfinite(means)]
     known = np.isfinite(with_gaps)
-    means[~np.isfinite(means)] = with_gaps.sum(0, np.float64, where=known) / np.maximum(known.sum(0), 1)
+    means[~np.isfinite(means)] = ratio(weights @ np.where(known, with_gaps, 0), weights @ known)
     return means
 
 
@@ -290,13 +294,17 @@ def without_offsets(values: Any) -> Any:
     return values
 
 
-def standardise(values: Any) -> Any:
+def standardise(values: Any, weights: Floats | None = None) -> Any:
     """Columns of unit variance, and constant ones of zeros. Dense columns are centred too."""
+    varied = varies(values if weights is None or weights.all() else values[weights > 0])
+    shares = np.full(values.shape[0], 1 / values.shape[0]) if weights is None else weights / weights.sum()
     if sparse.issparse(values):
-        varied, values = varies(values), without_offsets(sparse.csc_array(values))
-        means, stored = np.ravel(values.mean(axis=0)), np.diff(values.indptr)
-        owners = np.repeat(np.arange(values.shape[1]), stored)
-        squares = np.bincount(owners, (values.data - means[owners]) ** 2, values.shape[1])
-        spreads = np.sqrt((squares + (values.shape[0] - stored) * means**2) / values.shape[0])
-        return sparse.csc_array(values / np.where(varied, spreads, np.inf))
-    return (values - values.mean(0)) / np.where(varies(values), values.std(0), np.inf)
+        values = without_offsets(sparse.csc_array(values))
+        means, own = shares @ values, shares[values.indices]
+        owners = np.repeat(np.arange(values.shape[1]), np.diff(values.indptr))
+        squares = np.bincount(owners, own * (values.data - means[owners]) ** 2, values.shape[1])
+        left_out = np.maximum(1 - np.bincount(owners, own, values.shape[1]), 0)
+        return sparse.csc_array(values / np.where(varied, np.sqrt(squares + left_out * means**2), np.inf))
+    centred = values - shares @ values
+    centred /= np.where(varied, np.sqrt(np.einsum("i,ij,ij->j", shares, centred, centred)), np.inf)
+    return centred

@@ -14,11 +14,14 @@ from numpy.typing import NDArray
 
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._compile.linking import by_reference, span
-from pgfs._utils.arrays import Flags, Floats, Integers, read_only
+from pgfs._utils.arrays import Columns, Flags, Floats, Integers, read_only
 from pgfs._utils.threads import in_shares
-from pgfs.tables.binning import MAX_BINS, Binning, BinRule, BinsOption, Distinct
+from pgfs.tables.binning import MAX_BINS, Binning, BinRule, BinsOption, Distinct, whole_weights
 from pgfs.tables.matrix import Matrix
 from pgfs.tables.targets import CodedTarget
+
+Counts = NDArray[Any]
+"""Of 32-bit integers, or of floats if the rows have weights."""
 
 _SORTING = 64  # times the work of packing a cell
 _CELLS_AT_ONCE = 2**17
@@ -42,6 +45,18 @@ class PackedTable(NamedTuple):
     zeros: NDArray[np.uint8]
     """The state of the cells that each sparse column leaves out. Empty for a dense table."""
     n_rows: int
+    weights: Floats
+    """Each row's, or empty if all are 1."""
+
+    @property
+    def count_type(self) -> type:
+        return np.float64 if len(self.weights) else np.int32
+
+    def totals(self, groups: NDArray[np.integer], n_groups: int = 0) -> Counts:
+        """The weight of the rows in each group."""
+        return np.bincount(groups, self.weights if len(self.weights) else None, n_groups).astype(
+            self.count_type
+        )
 
     def columns(self, columns: Any) -> NDArray[np.uint8]:
         """Some columns in full, as rows by columns."""
@@ -60,16 +75,19 @@ def code_states(
     >>> states.columns([0, 1]).tolist()
     [[0, 0], [1, 2], [0, 1]]
     """
-    n_rows = matrix.shape[0]
+    n_rows, weights = matrix.shape[0], target.weights if target else None
+    total = n_rows if weights is None else weights.sum()
     rule = BinRule(bins, matrix.names)
     fixed = rule.fixed
     if rule.function and target:
         classes, numeric = target.classes.astype(np.int32), set(range(matrix.shape[1])) - {*matrix.coders}
-        fixed = {column: rule.cuts(column, matrix.dense([column])[:, 0], classes) for column in numeric}
+        fixed = {
+            column: rule.cuts(column, matrix.dense([column])[:, 0], classes, weights) for column in numeric
+        }
     cells, starts, lows, spans = pack(matrix.values, n_jobs)
     binning = Binning.of_whole_numbers(lows, spans + 1)
     zeros = (-lows).astype(np.uint8)
-    needs_cuts = spans >= min(rule.most_values_kept(n_rows), MAX_BINS)
+    needs_cuts = spans >= min(rule.most_values_kept(total), MAX_BINS)
     if fixed:
         needs_cuts[list(fixed)] = True
     if text := list(matrix.coders):
@@ -82,10 +100,12 @@ def code_states(
         for at in range(first, stop, step):
             columns = others[at : min(at + step, stop)]
             values, edges = matrix.stored(columns)
-            distinct = _distinct(values, edges, n_rows)
+            distinct = (
+                _distinct(values, edges, n_rows) if weights is None else _weighed(matrix, columns, weights)
+            )
             if np.isinf(distinct.values).any():
                 matrix.refuse_infinity()
-            binning.cut(columns, distinct, n_rows, rule, fixed)
+            binning.cut(columns, distinct, total, rule, fixed)
             states = binning.code(columns, values, edges)
             for start, (low, high) in zip(starts[columns].tolist(), pairwise(edges.tolist()), strict=True):
                 cells[start : start + high - low] = states[low:high]
@@ -93,11 +113,14 @@ def code_states(
                 zeros[columns] = binning.code(columns, np.zeros(len(columns)), np.arange(len(edges)))
 
     in_shares(recode, len(others), _SORTING * len(cells) * len(others) // len(lows), n_jobs)
+    weights = np.empty(0) if weights is None else weights
     if not matrix.is_sparse:
-        return PackedTable(cells, starts, binning.sizes, np.empty(0, np.int32), zeros[:0], n_rows), binning
+        return PackedTable(
+            cells, starts, binning.sizes, np.empty(0, np.int32), zeros[:0], n_rows, weights
+        ), binning
     zeros[np.diff(starts) == n_rows] = 0  # such a column has no state for zero
     rows = matrix.values.indices.astype(np.int32)
-    return PackedTable(cells, starts, binning.sizes, rows, zeros, n_rows), binning
+    return PackedTable(cells, starts, binning.sizes, rows, zeros, n_rows, weights), binning
 
 
 def _distinct(values: Floats, edges: Integers, n_rows: int) -> Distinct:
@@ -110,6 +133,24 @@ def _distinct(values: Floats, edges: Integers, n_rows: int) -> Distinct:
     counts = np.empty(len(ordered), np.int64)
     _collapse(ordered, starts, left_out, counts)
     return Distinct(ordered[: starts[-1]], counts[: starts[-1]], starts, n_rows)
+
+
+def _weighed(matrix: Matrix, columns: Columns, weights: Floats) -> Distinct:
+    """`_distinct` for rows with weights, none of them zero."""
+    whole, part, values, counts = whole_weights(weights), matrix.values[:, columns], [], []
+    for at in range(len(columns)):
+        if matrix.is_sparse:
+            stored = slice(*part.indptr[at : at + 2])
+            own = whole[part.indices[stored]]
+            cells, own = np.append(part.data[stored], 0), np.append(own, whole.sum() - own.sum())
+        else:
+            cells, own = part[:, at].astype(np.float64), whole
+        known = ~np.isnan(cells) & (own > 0)
+        distinct, ranks = np.unique(cells[known], return_inverse=True)
+        values.append(distinct)
+        counts.append(np.bincount(ranks, own[known]).astype(np.int64))
+    starts = np.cumsum([0, *map(len, values)])
+    return Distinct(np.concatenate(values), np.concatenate(counts), starts, int(whole.sum()))
 
 
 @lean_kernel
@@ -312,7 +353,8 @@ class Joints:
     def varies(self) -> Flags:
         """Whether a feature has rows in more than one state."""
         varies = np.ones(len(self.stops), bool)
-        varies[self.stops.searchsorted((self.state_rows == self.n_rows).nonzero()[0], "right")] = False
+        has_all = self.state_rows >= self.n_rows * (1 - 1e-13)
+        varies[self.stops.searchsorted(has_all.nonzero()[0], "right")] = False
         return varies
 
     def total(self, by_state: NDArray[Any]) -> NDArray[Any]:
@@ -332,9 +374,9 @@ def count_joints(
     table: PackedTable, binning: Binning, target: CodedTarget, n_jobs: int | None = None
 ) -> Joints:
     """Count a table once, for any number of criteria."""
-    totals = np.bincount(target.classes, minlength=target.n_classes).astype(np.int32)
+    totals = table.totals(target.classes, target.n_classes)
     starts = (table.sizes.cumsum() - table.sizes) * target.n_classes
-    counts = np.empty((table.sizes.sum(), target.n_classes), np.int32)
+    counts = np.empty((table.sizes.sum(), target.n_classes), table.count_type)
 
     def work(first: int, stop: int) -> None:
         _count_columns(table, target.classes, totals, counts.ravel(), starts, counting_spare(), first, stop)
@@ -352,8 +394,8 @@ def counting_spare() -> NDArray[np.uint8]:
 def _count_columns(
     table: PackedTable,
     classes: NDArray[np.uint16],
-    totals: NDArray[np.int32],
-    counts: NDArray[np.int32],
+    totals: Counts,
+    counts: Counts,
     starts: Integers,
     spare: NDArray[np.uint8],
     first: int,
@@ -368,13 +410,13 @@ def count_column(
     table: PackedTable,
     column: int,
     groups: NDArray[np.uint16],
-    totals: NDArray[np.int32],
-    counts: NDArray[np.int32],
+    totals: Counts,
+    counts: Counts,
     spare: NDArray[np.uint8],
 ) -> None:
     """Write a column's joint table with some groups of rows, whose sizes are `totals`, flat and by state."""
     width, start = len(totals), table.starts[column]
-    n_cells = table.sizes[column] * width
+    n_cells, is_weighted = table.sizes[column] * width, len(table.weights) > 0
     for cell in range(n_cells):
         counts[cell] = 0
     if len(table.zeros):
@@ -383,10 +425,18 @@ def count_column(
             counts[left_out + group] = totals[group]
         for cell in range(start, table.starts[column + 1]):
             group = groups[table.rows[cell]]
-            counts[table.cells[cell] * width + group] += 1
-            counts[left_out + group] -= 1
+            if is_weighted:
+                counts[table.cells[cell] * width + group] += table.weights[table.rows[cell]]
+                counts[left_out + group] -= table.weights[table.rows[cell]]
+            else:
+                counts[table.cells[cell] * width + group] += 1
+                counts[left_out + group] -= 1
         return
     states = span(table.cells, start, start + table.n_rows)
+    if is_weighted:
+        for row in range(len(states)):
+            counts[np.uint64(states[row] * width + groups[row])] += table.weights[row]
+        return
     if n_cells > min(_FEW_CELLS, len(states) // 4):
         for row in range(len(states)):
             counts[np.uint64(states[row] * width + groups[row])] += 1  # unsigned, so never wrapped round

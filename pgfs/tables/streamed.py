@@ -19,7 +19,9 @@ from scipy import sparse
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats, Integers
 from pgfs._utils.names import composed
-from pgfs.errors import InputError
+from pgfs._utils.options import WEIGHT_PARTS
+from pgfs._utils.threads import STEPS_A_CALL
+from pgfs.errors import InputError, TooLargeError
 from pgfs.tables.binning import (
     Binning,
     BinRule,
@@ -44,16 +46,19 @@ _FIRST_SLOTS = 2**19
 _EDGES = [np.finfo(np.float64).min, 0, np.nextafter(0, 1), 1]
 """Beside any given cuts, so that a column of counts stays recognisable."""
 _WIDE = 4096
+_MOST_ROWS = 2**62 // WEIGHT_PARTS
 _ADDED_AT_ONCE = 8
 
 
 class Histograms:
     """A hash table for each column. A slot holds a value's key, and then its rows in each class.
 
+    Rows are counted in whole `WEIGHT_PARTS`, since a slot holds integers.
+
     >>> histograms = Histograms(n_columns=1, capacity=2, n_classes=1, cuts={})
     >>> histograms.add_rows(np.array([[1.0], [1.25], [8.0]]), np.zeros(3))
     >>> [part.tolist() for part in histograms.read(np.arange(1))]
-    [[1.0, 8.0], [[2], [1]], [0, 2]]
+    [[1.0, 8.0], [[2.0], [1.0]], [0, 2]]
     """
 
     def __init__(self, n_columns: int, capacity: int, n_classes: int, cuts: Mapping[int, Floats]) -> None:
@@ -71,16 +76,21 @@ class Histograms:
         for source, place in enumerate([0, *(places + 1)]):
             self._slots[:, :, place] = old[:, :, source]
 
-    def add_rows(self, table: Any, classes: NDArray[Any]) -> None:
+    def add_rows(self, table: Any, classes: NDArray[Any], weights: Floats | None = None) -> None:
         """Count a batch, dense or CSC. NaN is never counted."""
         columns = np.arange(table.shape[1])
         if isinstance(table, np.ndarray):
-            self._add(columns, table.T.astype(np.float64, order="C"), classes[None])
+            step = max(STEPS_A_CALL // 8 // len(columns), 1)
+            for rows in (slice(top, top + step) for top in range(0, len(table), step)):
+                own = None if weights is None else weights[None, rows]
+                self._add(columns, table[rows].T.astype(np.float64, order="C"), classes[None, rows], own)
             return
         owners, stored = columns.repeat(np.diff(table.indptr)), classes[table.indices]
-        self._add(owners, table.data[:, None].copy(), stored[:, None])
-        class_rows = np.bincount(classes)
-        left_out = class_rows - count(np.column_stack([owners, stored]), [len(columns), len(class_rows)])
+        own = None if weights is None else weights[table.indices, None]
+        self._add(owners, table.data[:, None].copy(), stored[:, None], own)
+        class_rows = np.bincount(classes, weights)
+        cells, shape = np.column_stack([owners, stored]), [len(columns), len(class_rows)]
+        left_out = class_rows - count(cells, shape, None if own is None else own[:, 0])
         self.add_counts(columns, np.zeros(len(columns)), left_out)
 
     def add_counts(self, columns: NDArray[Any], values: Floats, counts: NDArray[Any]) -> None:
@@ -96,7 +106,7 @@ class Histograms:
         columns, values, counts = other._entries()
         self._add(columns, values[:, None].repeat(len(places), 1), places[None], counts)
 
-    def read(self, columns: Columns) -> tuple[Floats, Integers, Integers]:
+    def read(self, columns: Columns) -> tuple[Floats, Floats, Integers]:
         """Columns' ascending values, each the least of its cell; their counts by class; and the starts."""
         starts = np.append(0, self.used[columns].cumsum())
         keys, places = np.empty((2, starts[-1] + 1), np.int64)
@@ -104,7 +114,7 @@ class Histograms:
         for start, stop in pairwise(starts.tolist()):
             places[start:stop] = places[start:stop][keys[start:stop].argsort()]
         slots = self._slots.reshape(-1, self._slots.shape[2]).take(places[:-1], axis=0)
-        return _flip(slots[:, 0]).view(np.float64), slots[:, 1:], starts
+        return _flip(slots[:, 0]).view(np.float64), slots[:, 1:] / WEIGHT_PARTS, starts
 
     def _clear(self, n_slots: int, n_classes: int) -> None:
         self._slots = np.zeros((len(self.used), n_slots, 1 + n_classes), np.int64)
@@ -115,7 +125,8 @@ class Histograms:
         for column, edges in self._edges.items() if len(values) else ():
             own = values[slice(*columns.searchsorted([column, column + 1]))]
             own[:] = np.where(np.isnan(own), np.nan, edges[edges.searchsorted(own, "right") - 1])
-        rows = np.ones((1, values.shape[1]), np.int64) if rows is None else rows.astype(np.int64, order="C")
+        rows = np.ones((1, values.shape[1])) if rows is None else rows
+        rows = (rows * WEIGHT_PARTS).astype(np.int64, order="C")
         entries = columns.astype(np.int64, copy=False), values, classes.astype(np.int64), rows
         run, spare = 0, np.empty((4, values.shape[1]), np.int64)
         while True:
@@ -128,7 +139,7 @@ class Histograms:
             else:
                 self._coarsen(columns[run], values[run])
 
-    def _entries(self) -> tuple[NDArray[np.intp], Floats, Integers]:
+    def _entries(self) -> tuple[NDArray[np.intp], Floats, Floats]:
         """All that is held, as `add_counts` takes it."""
         columns = np.arange(len(self.used))
         return columns.repeat(self.used), *self.read(columns)[:2]
@@ -245,8 +256,9 @@ class Tally:
         self.bins, self.for_model = bins, for_model
         self.labels: tuple[Any, ...] = ()
         self.names: list[str] = []
+        self._class_rows = np.zeros(0)
         self.identifiers = identifiers or RunningIdentifiers()
-        self._text: dict[int, Counter[tuple[str, Any]]] = {}
+        self._text: dict[int, Counter[Any]] = {}
         """For each text column, the rows by category and label."""
         self._categorical: set[int] = set()
         """The text columns that stay so, even if they spell numbers."""
@@ -301,26 +313,28 @@ class Tally:
         """Count a batch. One that is refused leaves the counts as they were."""
         matrix, text = self._split(table)
         matrix.refuse_infinity()
+        if target.weights is not None and target.weights.sum() + self._class_rows.sum() >= _MOST_ROWS:
+            raise TooLargeError(f"The weights add up to over {_MOST_ROWS:,} rows. Scale them down.")
         if not self.names:
             self._begin(matrix.names(), target.labels, BinRule(self.bins, matrix.names).fixed)
         target = self._admit(target)
-        self._class_rows += np.bincount(target.classes, minlength=target.n_classes)
-        self._numbers.add_rows(matrix.values, target.classes)
+        self._class_rows += np.bincount(target.classes, target.weights, target.n_classes)
+        self._numbers.add_rows(matrix.values, target.classes, target.weights)
         self.identifiers.add(matrix)
         for column, cells in text.items():
             if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind == "b":
                 self._categorical.add(column)
             codes, categories = factorise(cells)
-            counts = count(np.column_stack([codes, target.classes]), [len(categories), target.n_classes])
+            counts = count(
+                np.column_stack([codes, target.classes]), [len(categories), target.n_classes], target.weights
+            )
             self._add_text(column, [composed(str(category)) for category in categories], counts)
 
     def cut_points(self, column: int) -> Floats:
         """A model's cut points for a numeric column, from its values so far."""
         values, counts, _ = self._numbers.read(np.array([column]))
         rows, classes = counts.nonzero()
-        return self._rule.cuts(
-            column, values[rows], classes.astype(np.int32), counts[rows, classes].astype(float)
-        )
+        return self._rule.cuts(column, values[rows], classes.astype(np.int32), counts[rows, classes])
 
     def read(self) -> tuple[Joints, dict[int, Coder]]:
         """The joint tables, and the coders of the columns that are text or identifiers."""
@@ -370,17 +384,18 @@ class Tally:
             return learn_categories(name, categories, rows, None if self.for_model else MAX_CATEGORIES)
         values = as_numbers(name, pd.Series(categories, categories))
         Matrix(values[:, None], header=pd.Index([name])).refuse_infinity()
-        if numbers_identify(name, values.repeat(np.minimum(rows, 100).astype(int))):
+        if numbers_identify(name, values.repeat(np.clip(rows, 1, 100).astype(int))):
             return Ignored(name, "identifier")
         self._numbers.add_counts(np.full(len(values), column), values, counts)
         del self._text[column]
         return None
 
-    def _read_numbers(self, binning: Binning) -> tuple[Integers, Any, Integers]:
+    def _read_numbers(self, binning: Binning) -> tuple[Integers, Any, Floats]:
         """Cut the numeric columns. Returns each of their values' column, state and counts by class."""
         columns = np.flatnonzero(~binning.nominal)
-        (values, rows, starts), n_rows = self._numbers.read(columns), int(self._class_rows.sum())
-        distinct = Distinct(values, rows @ np.ones(len(self.labels), np.int64), starts, n_rows)
+        (values, rows, starts), n_rows = self._numbers.read(columns), self._class_rows.sum()
+        parts = (rows @ np.full(len(self.labels), float(WEIGHT_PARTS))).astype(np.int64)
+        distinct = Distinct(values, parts, starts, int(n_rows * WEIGHT_PARTS * (1 - 1e-13)))
         fixed = dict(self._cuts)
         if self._rule.function or (self.for_model and not self._rule.n_bins):
             for column, own in zip(columns.tolist(), np.split(values, starts[1:-1]), strict=False):
@@ -413,7 +428,7 @@ class Tally:
     def _add_text(self, column: int, categories: Sequence[str], counts: Floats) -> None:
         so_far = self._text.setdefault(column, Counter())
         for category, label in np.argwhere(counts).tolist():
-            so_far[categories[category], self.labels[label]] += int(counts[category, label])
+            so_far[categories[category], self.labels[label]] += counts[category, label]
 
     def _split(self, table: Any) -> tuple[Matrix, dict[int, pd.Series]]:
         """The numbers, with NaN in place of text, and the text. Numbers once are numbers always."""

@@ -60,6 +60,8 @@ class CodedTarget(NamedTuple):
     classes: NDArray[np.uint16]
     labels: tuple[Any, ...]
     numbers: Floats | None = None
+    weights: Floats | None = None
+    """As `as_weights` gives them."""
 
     @classmethod
     def of_codes(cls, codes: NDArray[np.integer]) -> Self:
@@ -72,9 +74,8 @@ class CodedTarget(NamedTuple):
         return len(self.labels)
 
     def rows(self, rows: NDArray[Any]) -> "CodedTarget":
-        return CodedTarget(
-            self.classes[rows], self.labels, None if self.numbers is None else self.numbers[rows]
-        )
+        numbers, weights = (None if own is None else own[rows] for own in (self.numbers, self.weights))
+        return CodedTarget(self.classes[rows], self.labels, numbers, weights)
 
     def after(self, earlier: tuple[Any, ...]) -> tuple["CodedTarget", NDArray[np.integer]]:
         """This batch with the classes of earlier ones added, and where those lie among them all."""
@@ -85,7 +86,9 @@ class CodedTarget(NamedTuple):
             labels = code_labels([*earlier, *self.labels], "y")[0].labels
         place = {label: position for position, label in enumerate(labels)}
         classes = _narrow(np.array([place[label] for label in self.labels]), len(labels))[self.classes]
-        return CodedTarget(classes, labels), np.array([place[label] for label in earlier], np.intp)
+        return CodedTarget(classes, labels, None, self.weights), np.array(
+            [place[label] for label in earlier], np.intp
+        )
 
     def responses(self) -> Floats:
         """Columns for a linear model to fit: the numbers, or an indicator a class (one for two classes)."""
@@ -153,7 +156,14 @@ def target_numbers(y: Any, name: str = "y") -> Floats:
     return numbers
 
 
-def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole: bool = True) -> CodedTarget:
+def read_target(
+    y: Any,
+    n_rows: int | None = None,
+    task: str = "auto",
+    *,
+    whole: bool = True,
+    weights: Floats | None = None,
+) -> CodedTarget:
     """Code the labels. Unless they are only a batch of the `whole`, they must differ.
 
     >>> read_target(["ill", "well", "ill"]).classes.tolist(), read_target([0.5, 2.5]).numbers.tolist()
@@ -164,7 +174,9 @@ def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole:
         raise InputError("There are no rows, and at least one is required.")
     if is_numeric(y if isinstance(y, pd.Series | pd.Categorical) else labels, task, whole):
         numbers = target_numbers(labels)
-        cuts = quantile_cuts(numbers, default_bins(len(numbers)))
+        cuts = quantile_cuts(
+            numbers, default_bins(len(numbers) if weights is None else weights.sum()), weights
+        )
         target = CodedTarget.of_codes(np.searchsorted(cuts, numbers, "right"))._replace(numbers=numbers)
     elif labels.dtype.kind in "biu":  # the common case, a hundred microseconds sooner
         target = CodedTarget.of_codes(labels)
@@ -175,7 +187,7 @@ def read_target(y: Any, n_rows: int | None = None, task: str = "auto", *, whole:
         raise InputError(
             f"y holds one class or value only, {labels[0]}, so no feature can tell anything of it."
         )
-    return target
+    return target if weights is None else target._replace(weights=weights)
 
 
 def _narrow(classes: NDArray[np.integer], n_classes: int) -> NDArray[np.uint16]:

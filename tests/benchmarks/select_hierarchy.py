@@ -41,7 +41,7 @@ class Frozen(pgfs.HierarchicalSelector):
     def __sklearn_clone__(self):
         return self
 
-    def fit(self, X, y):
+    def fit(self, X, y, *others):
         return self if hasattr(self, "indices_") else super().fit(X, y)
 
 

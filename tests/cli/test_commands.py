@@ -269,3 +269,20 @@ def test_an_error_is_one_line_even_where_the_target_was_not_named(run):
 def test_select_from_sparse_rows(run, method):
     Path("mail.svmlight").write_text("1 2:1\n0 5:1\n" * 20 + "1 2:1 7:1\n")
     assert set(read_csv(run(f"select mail.svmlight -m {method} -k 2 -f csv"))["feature"]) == {"x2", "x5"}
+
+
+def test_select_compares_a_class_tree_with_flat_selection(run):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 4)), columns=list("abcd")).assign(w=rng.integers(1, 3, 300))
+    frame["kind"] = np.where(
+        frame["a"] > 0, np.where(frame["b"] > 0, "cat", "dog"), np.where(frame["c"] > 0, "oak", "elm")
+    )
+    frame.to_csv("kinds.csv", index=False)
+    pairs = {"child": ["cat", "dog", "oak", "elm"], "parent": ["animal", "animal", "plant", "plant"]}
+    pd.DataFrame(pairs).to_csv("kinds_tree.csv", index=False)
+    command = "select kinds.csv --hierarchy kinds_tree.csv --weight w -f csv"
+    for method, name in ("", "l21"), ("-m mrmr", "mrmr"):
+        found = read_csv(run(f"{command} {method} -k auto --folds 3")).set_index("selector")
+        assert found["features_a_row"].tolist() == pytest.approx([2, 4, 2, 4], abs=0.4)
+        assert found["score"][f"{name}, by node"] > found["score"][f"{name}, flat"] + 0.1
+    assert read_csv(run(f"{command} -k 2 --keep d"))["feature"].tolist() == list("dadbdc")

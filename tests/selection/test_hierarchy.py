@@ -158,3 +158,23 @@ def test_metrics():
     assert pgfs.hierarchical_f1(truth, guess, TREE) == pytest.approx((1 + 6 / 8 + 2 / 7 + 4 / 5) / 4)
     assert pgfs.tree_induced_error(truth, guess, TREE) == (0 + 2 + 5 + 1) / 4
     assert pgfs.lca_f1(truth, guess, TREE) == pytest.approx((1 + 2 / 4 + 2 / 7 + 2 / 3) / 4)
+
+
+@pytest.mark.parametrize("criterion", [None, "mrmr", pgfs.FilterSelector("fisher_score")])
+def test_each_node_finds_its_own_size(criterion):
+    random, tree = np.random.default_rng(0), pgfs.Hierarchy.from_paths(["a/1", "a/2", "b"])
+    X = random.normal(size=(900, 20))
+    y = np.where(X[:, 0] > 0.5, "b", np.where(X[:, 1:5].sum(1) > 0, "1", "2"))
+    selector = pgfs.HierarchicalSelector(tree, "auto", criterion=criterion)
+    assert selector.fit(X, y).k_ == {"(root)": 1, "a": 4}
+    assert sorted(selector.indices_["a"]) == [1, 2, 3, 4]
+
+
+def test_a_tree_is_assessed_from_the_root_down():
+    tree = pgfs.Hierarchy.from_paths(["a/1", "a/2", "b"])
+    X = np.random.default_rng(0).normal(size=(300, 6))
+    y = np.where(X[:, 0] > 0, "b", np.where(X[:, 1] > 0, "1", "2"))
+    model = pgfs.HierarchicalClassifier(pgfs.HierarchicalSelector(tree, 1))
+    found = pgfs.assess_selection({"tree": model, "flat": pgfs.FilterSelector(k=1)}, X, y, cv=3).summary
+    assert found["features_a_row"].tolist() == pytest.approx([1 + (y != "b").mean(), 1], abs=0.03)
+    assert found["score"]["tree"] > 0.95 > 0.8 > found["score"]["flat"]

@@ -155,3 +155,23 @@ def test_one_pass_learns_three_classes_from_sorted_rows():
     X = X[np.argsort(X[:, :3].argmax(1))]
     y = np.array(list("abc"))[X[:, :3].argmax(1)]
     assert OnlineSelector(k=6).fit(pd.DataFrame(X), y).score(X, y) > 0.85
+
+
+def word_counts(seed):
+    """Rare words, of which every tenth leans to one class. A few documents repeat a word many times."""
+    random, y = np.random.default_rng(seed), np.arange(1500) % 2
+    leanings = np.where(np.arange(2000) % 10 == 0, random.choice([-0.95, 0.95], 2000), 0)
+    present = random.random((1500, 2000)) < 0.02 * (1 + np.outer(2 * y - 1, leanings))
+    return present * np.minimum(random.zipf(2, present.shape), 200), y
+
+
+def test_the_default_finds_words_by_their_counts_and_none_by_chance():
+    X, y = word_counts(0)
+    kept = pgfs.StreamingSelector().fit(sparse.csr_array(X), y).indices_
+    assert len(kept) > 60
+    assert (kept % 10 == 0).mean() > 0.8
+    assert kept.tolist() == pgfs.StreamingSelector().fit(X, y).indices_.tolist()
+    for seed in range(5):
+        assert (
+            len(pgfs.StreamingSelector().offer(X, np.random.default_rng(seed).permutation(y)).indices_) <= 2
+        )

@@ -90,6 +90,7 @@ INDEPENDENT = {
     "flags": lambda rng: rng.random((3000, 14)) < 0.3,
     "sparse flags": lambda rng: rng.random((3000, 40)) < 0.03,
     "flags and a number": lambda rng: np.c_[rng.random((3000, 10)) < 0.5, rng.normal(size=3000)],
+    "recodings": lambda rng: rng.random((8, 8))[rng.integers(8, size=2000)],
     "one-hot": lambda rng: np.eye(50)[rng.integers(50, size=2000)],
     "a network's samples": lambda rng: pgfs.example_network().sample(3000, random_state=0),
     "sorted codes": lambda rng: in_order(
