@@ -57,7 +57,7 @@ from .learning.naive_bayes import NaiveBayes as NaiveBayes
 from .loading import load as load
 from .selection.assessment import Assessment as Assessment
 from .selection.assessment import assess_selection as assess_selection
-from .selection.cells.suggestions import suggest_cells as suggest_cells
+from .selection.cells import suggest_cells as suggest_cells
 from .selection.embedded import EmbeddedSelector as EmbeddedSelector
 from .selection.filters import FilterSelector as FilterSelector
 from .selection.hierarchy import HierarchicalClassifier as HierarchicalClassifier

@@ -8,6 +8,7 @@ import numpy as np
 from pgfs._utils.arrays import Columns, Floats
 from pgfs._utils.names import Names
 from pgfs.costs.costs import Costs, as_amount
+from pgfs.costs.model import money_left
 from pgfs.costs.shortlist import table_costs
 from pgfs.errors import Hint, InputError
 
@@ -44,7 +45,7 @@ class Budget:
         return self._costs.total(self._names[column] for column in {*self._kept, *columns})
 
     def affords(self, total: Any) -> Any:
-        return total <= self.limit * (1 + 1e-12)
+        return money_left(self.limit, total) >= 0
 
     def extra(self, chosen: Sequence[int]) -> Floats:
         """What each column would add to the bill: above zero, and infinite if it is chosen or too dear."""

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgfs
-from pgfs.selection.cells.gains import expected_gains
+from pgfs.selection.cells import expected_gains
 from pgfs.tables.coding import code_table
 
 

@@ -1,1 +1,0 @@
-"""Buying the empty cells of a training table."""
