@@ -36,7 +36,8 @@ def members(kind):
 def raised(function, owner=None, seen=()):
     """The errors that a function raises by name, itself or through the private helpers beside it."""
     function = inspect.unwrap(function)
-    if function in seen or not inspect.isfunction(function) or function.__code__.co_filename[0] == "<":
+    is_source = inspect.isfunction(function) and function.__code__.co_filename[0] != "<"
+    if not is_source or function in seen or (seen and not is_ours(function)):
         return set()
     names = set()
     for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))):
@@ -48,8 +49,7 @@ def raised(function, owner=None, seen=()):
             case ast.Call(func=ast.Name(id=name)) if name.startswith("_"):
                 names |= raised(function.__globals__.get(name), owner, (*seen, function))
             case ast.Call(func=ast.Attribute(value=ast.Name(id="self"), attr=name)) if name.startswith("_"):
-                if is_ours(helper := getattr(owner, name, None)):
-                    names |= raised(helper, owner, (*seen, function))
+                names |= raised(getattr(owner, name, None), owner, (*seen, function))
     return names - {"NotImplementedError"}
 
 
