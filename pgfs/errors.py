@@ -66,11 +66,27 @@ class Hinted(Exception):
 
 
 class InputError(Hinted, ValueError):
-    """Something given to pgfs cannot be used. The base of all its errors."""
+    """Something given to pgfs cannot be used. The base of all its errors.
+
+    Parameters
+    ----------
+    message : str
+        What happened.
+    hint : Hint, optional
+        What to do about it. The commands word it with their own options.
+    """
 
 
 class InputWarning(Hinted, UserWarning):
-    """Something given to pgfs was used, but may not be what was meant."""
+    """Something given to pgfs was used, but may not be what was meant.
+
+    Parameters
+    ----------
+    message : str
+        What happened.
+    hint : Hint, optional
+        What to do about it. The commands word it with their own options.
+    """
 
 
 class NetworkError(InputError):

@@ -61,7 +61,8 @@ def faults(thing, owner=None, is_property=False):
     elif inspect.isclass(thing):
         owner = thing
         code = [each for name in ("__init__", "__post_init__") if is_ours(each := getattr(thing, name, None))]
-        if issubclass(thing, Enum) or getattr(thing, "_is_protocol", False):
+        is_like_its_base = "__init__" not in vars(thing) and thing.__base__ is pgfs.InputError
+        if is_like_its_base or issubclass(thing, Enum) or getattr(thing, "_is_protocol", False):
             ignored.add("PR01")
         elif dataclasses.is_dataclass(thing) or issubclass(thing, tuple):  # its fields may be its attributes
             sections = get_doc_object(thing, config={"show_class_members": False})

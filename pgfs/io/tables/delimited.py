@@ -18,7 +18,15 @@ import pyarrow.csv
 
 from pgfs.errors import FormatError, Hint, InputError, TooLargeError
 from pgfs.io.tables.cells import NULL, TEXT, Block, bytes_of, is_number, is_word
-from pgfs.io.tables.layout import MOST_OPENING_LINES, Layout, Row, columns_of, find_layout, heads_numbers
+from pgfs.io.tables.layout import (
+    COMMENT_MARKS,
+    MOST_OPENING_LINES,
+    Layout,
+    Row,
+    columns_of,
+    find_layout,
+    heads_numbers,
+)
 from pgfs.io.tables.options import LINE_CHARACTERS, Options
 
 _SEPARATORS = "\t;|,"
@@ -94,17 +102,17 @@ def read_delimited(lines: Lines, options: Options, characters: int) -> tuple[str
     head, weight, separator = [], 0, options.separator
     for line in islice(lines, MOST_OPENING_LINES):
         head.append(line)
-        if line[0] != "#" and (weight := weight + min(1 + len(line) // 250, 10)) >= 100:
+        if not line.startswith(COMMENT_MARKS) and (weight := weight + min(1 + len(line) // 250, 10)) >= 100:
             break
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):  # Excel's own hint
         separator, head[0] = separator or declared[1], "\n"
     filled = [line for line in head if line.strip()]
-    filled = [line for line in filled if line[0] != "#"] or filled or ["\n"]
+    filled = [line for line in filled if not line.startswith(COMMENT_MARKS)] or filled or ["\n"]
     separator = separator or _find_separator(filled, head)
-    layout = find_layout(_rows(chain(head, lines), separator), options.header, separator)
     # R quotes its header and all text, so there a bare NA is missing even among words.
     is_from_r = bool(re.fullmatch(rf'"[^"]*"({re.escape(separator)}"[^"]*")*\s*', filled[0]))
     is_from_r &= any('"' in line for line in filled[1:])
+    layout = find_layout(_rows(chain(head, lines), separator), options.header, separator, is_from_r)
     lines.go_to(layout.start)
     characters = min(characters, max(2**21, 2**13 * layout.length))  # small blocks stay in the cache
     return separator, layout, _blocks(lines, separator, layout, characters, is_from_r)
@@ -139,7 +147,8 @@ def _split_regular(data: bytes, lines: Any, separator: str, layout: Layout, is_f
     if block is None or not _blank(block.columns[len(layout.names) :], len(block.lines)).all():
         return None
     lines, columns = block.lines, block.columns[: len(layout.names)]
-    if layout.sample and b"#" in data and pc.any(pc.starts_with(columns[0], "#")).as_py():
+    marks = [mark for mark in COMMENT_MARKS if layout.sample and mark[0].encode() in data]
+    if any(pc.starts_with(columns[0], mark).true_count for mark in marks):
         return None
     if (blank := _blank(columns, len(lines))).any():
         lines, columns = lines[~blank], [cells.filter(~blank) for cells in columns]
@@ -211,7 +220,7 @@ def _rows(lines: Iterable[str], separator: str, number: int = 1, stop: float = m
     lines = iter(lines)
     while number < stop and (line := next(lines, None)) is not None:
         # A quote cannot run past a comment's end. The None at the file's end makes an open one an error.
-        following: Any = () if line[0] == "#" else chain(lines, [None])
+        following: Any = () if line.startswith(COMMENT_MARKS) else chain(lines, [None])
         reader = csv.reader(chain([line], following), delimiter=separator, skipinitialspace=True)
         try:
             cells = [*map(str.strip, next(reader))]

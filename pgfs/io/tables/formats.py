@@ -35,8 +35,8 @@ def read_sheet(stream: BinaryIO, sheet: str | None, decimal: str | None) -> list
     rows: list[Row] = []
     try:
         with calamine.load_workbook(content) as book:
-            visible = calamine.SheetVisibleEnum.Visible
-            names = [each.name for each in book.sheets_metadata if each.visible == visible]
+            shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
+            names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
             for name in names if sheet is None else [Names(book.sheet_names, "sheet").name(sheet)]:
                 found = _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=True), decimal, packed)
                 if sum(len(set(cells) - {""}) > 1 for _, cells in found) > 1:
@@ -121,6 +121,7 @@ def read_parquet(stream: BinaryIO, options: Options, cells_at_once: int | None) 
             part = part.flatten()
         names = column_names([name.strip() for name in part.column_names], "It")
         for name, stored, cells in zip(names, part.column_names, part.columns, strict=True):
+            cells = cells.cast(TEXT) if cells.type == pa.string_view() else cells
             if stored in coded or cells.type in (pa.string(), TEXT):
                 cells = cells.dictionary_encode().combine_chunks()
                 size += pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0

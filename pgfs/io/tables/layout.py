@@ -19,11 +19,12 @@ from pgfs.io.tables.options import check_columns
 Row = tuple[int, list[str]]
 """A line's number, from 1, and its cells without their outer spaces."""
 
+COMMENT_MARKS = ("#", "%", "//")
 MOST_OPENING_LINES = 100_000
 _MOST_TITLE_ROWS = 20
 _TOTALS = ("Total", "Totals", "TOTAL", "Grand Total", "Grand total")
 _MEASUREMENT = re.compile(r"[<>≤≥~]|[0-9.,]+ *[-+a-zA-Z]")  # <5 and 12 kg are no units
-_COMMENT_MARK = re.compile(r"#+(\s+|$)(?!of\b)")  # unlike "#id" and "# of visits"
+_SPACED_HASH = re.compile(r"#+(\s+|$)(?!of\b)")  # unlike "#id" and "# of visits"
 
 
 class Layout(NamedTuple):
@@ -37,7 +38,7 @@ class Layout(NamedTuple):
     length: int
     """How many cells a line is expected to have, with any empty ones beyond the last column."""
     sample: list[Row]
-    """A few rows that do not start with #. Without any, # starts data and not a comment."""
+    """A few rows without a comment mark. If there are none, such a mark starts data."""
 
     def block(self, rows: Iterable[Row]) -> Block:
         """A row that is short, or has something beyond the last column, is a comment or an error."""
@@ -46,7 +47,7 @@ class Layout(NamedTuple):
             is_ragged = len(cells) < width or any(cells[width:])
             if (
                 self.sample
-                and _has_hash(cells)
+                and _may_be_comment(cells)
                 and (is_ragged or heads_numbers([(line, cells), *self.sample]))
             ):
                 if not is_ragged:
@@ -70,12 +71,14 @@ def columns_of(cells: Any, width: int) -> list[Any]:
     return [cells.slice(at * height, height) for at in range(width)]
 
 
-def find_layout(rows: Iterable[Row], header: bool | int | None, separator: str | None = None) -> Layout:
+def find_layout(
+    rows: Iterable[Row], header: bool | int | None, separator: str | None = None, is_from_r: bool = False
+) -> Layout:
     """What the first of the rows show: a hundred, or as few as ten long ones."""
     opening, weight, is_line_given = [], 0, not isinstance(header, bool | None)
     for row in islice((row for row in rows if row[0] >= (header or 0)), MOST_OPENING_LINES):
         opening.append(row)
-        if not _has_hash(row[1]) and (weight := weight + min(1 + len(row[1]) // 50, 10)) >= 100:
+        if not _may_be_comment(row[1]) and (weight := weight + min(1 + len(row[1]) // 50, 10)) >= 100:
             break
     if not opening:
         raise FormatError(f"There is no table from line {header} on." if is_line_given else "It is empty.")
@@ -86,7 +89,7 @@ def find_layout(rows: Iterable[Row], header: bool | int | None, separator: str |
     if header is not False and not is_line_given and _names_groups(first, body, separator):
         first_line, first, header = body[0][0], _under_groups(first, body[0][1]), True
         body = body[1:]
-    elif header is not False and _has_row_names(first, body, separator):
+    elif header is not False and _has_row_names(first, body, separator, is_from_r):
         header, first = True, ["", *first]
     elif header is None and (header := _is_header(head)) is None:
         hint = Hint("Set {header} to true or false.")
@@ -135,23 +138,23 @@ def heads_numbers(head: list[Row]) -> bool:
     return any(is_word(cell) and _are_numbers(below) for cell, below in _columns(head))
 
 
-def _has_hash(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and cells[0] not in GAPS
+def _may_be_comment(cells: list[str]) -> bool:
+    return cells[0].startswith(COMMENT_MARKS) and cells[0] not in GAPS
 
 
 def _uncommented(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if not _has_hash(row[1])]
+    return [row for row in rows if not _may_be_comment(row[1])]
 
 
 def _past_comments(opening: list[Row], header: int | None) -> list[Row]:
-    """The rows without comments. Above the others, one that starts with # may yet be data or the header."""
+    """The rows without comments. Above the others, one with a mark may yet be data or the header."""
     plain = _uncommented(opening)
     if not plain or plain[0] is opening[0] or heads_numbers(plain):
         return plain or opening
     width, above = len(plain[-1][1]), opening[: opening.index(plain[0])]
     line, (first, *rest) = above[-1]
     # NumPy writes a header as "# a b", and VCF as "#CHROM POS".
-    names = [_COMMENT_MARK.sub("", first, count=1), *rest]
+    names = [_SPACED_HASH.sub("", first, count=1), *rest]
     names = [first, *rest] if len(names) == width and not names[0] else names[not names[0] :]
     is_headed = _is_header(plain) if header is None else False
     if (
@@ -161,7 +164,7 @@ def _past_comments(opening: list[Row], header: int | None) -> list[Row]:
         and heads_numbers([(line, names), *plain])
     ):
         return [(line, names), *plain]
-    return [row for row in above if len(row[1]) == width and not _COMMENT_MARK.match(row[1][0])] + plain
+    return [row for row in above if len(row[1]) == width and not _SPACED_HASH.match(row[1][0])] + plain
 
 
 def _names_groups(upper: list[str], body: list[Row], separator: str | None) -> bool:
@@ -183,7 +186,7 @@ def _under_groups(upper: list[str], lower: list[str]) -> list[str]:
     return [f"{group} {name}".strip() if repeat and group != name else name or group for group, name in pairs]
 
 
-def _has_row_names(top: list[str], body: list[Row], separator: str | None) -> bool:
+def _has_row_names(top: list[str], body: list[Row], separator: str | None, is_from_r: bool) -> bool:
     """Whether each row starts with a name of its own that the header has no cell for, as R writes them."""
     firsts = [cells[0] for _, cells in body]
     if {len(cells) for _, cells in body} != {len(top) + 1} or len(set(firsts) - {""}) < len(body):
@@ -193,7 +196,7 @@ def _has_row_names(top: list[str], body: list[Row], separator: str | None) -> bo
     are_counted, are_words = firsts == [str(n + 1) for n in range(len(body))], all(map(is_word, firsts))
     if len(top) == 1:  # it may be a title, or head numbers such as 1,5
         return separator != "," and (are_counted or (are_words and _are_numbers([row[1][1] for row in body])))
-    return are_counted or are_words or (separator != "," and all(map(str.isdigit, firsts)))
+    return is_from_r or are_counted or are_words or (separator != "," and all(map(str.isdigit, firsts)))
 
 
 def _note_left_out(row: Row, meaning: str) -> None:
