@@ -1,4 +1,4 @@
-"""Rerun the benchmarks, and rewrite the figures in docs/benchmarks.
+"""Rerun the benchmarks, and rewrite the figures in docs/benchmarks and the README.
 
 python tests/benchmarks/figures.py SHARED_FOLDER [PAGE_OR_SCRIPT ...]
 
@@ -7,13 +7,14 @@ by what that script prints. Name pages or scripts to run only those.
 """
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
+import headlines
+from headlines import BLOCK
+
 HERE = Path(__file__).parent
-BLOCK = re.compile(r"(<!-- figures: (.+?) -->\n).*?(<!-- /figures -->)", re.DOTALL)
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
@@ -26,16 +27,17 @@ def rewrite(page, command, shared):
     ).stdout
 
     def filled(block):
-        return f"{block[1]}{printed.strip()}\n{block[3]}" if block[2] == command else block[0]
+        return f"{block[1]}{printed.strip()}\n{block[4]}" if block[2] == command else block[0]
 
     page.write_text(BLOCK.sub(filled, page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def main(shared, *wanted):
     for page in sorted((HERE.parents[1] / "docs" / "benchmarks").glob("*.md")):
-        for _, command, _ in BLOCK.findall(page.read_text(encoding="utf-8")):
+        for _, command, _, _ in BLOCK.findall(page.read_text(encoding="utf-8")):
             if not wanted or {page.name, command.split()[0], command} & set(wanted):
                 rewrite(page, command, shared)
+    headlines.main()
 
 
 if __name__ == "__main__":
