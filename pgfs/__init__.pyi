@@ -49,6 +49,8 @@ from .graphs import VariableInfo as VariableInfo
 from .graphs import load_network as load_network
 from .graphs.causal import CausalDAG as CausalDAG
 from .graphs.hierarchy import Hierarchy as Hierarchy
+from .inference.evidence import Likelihood as Likelihood
+from .inference.query import most_probable_explanation as most_probable_explanation
 from .inference.query import posterior as posterior
 from .io.price_lists import read_costs as read_costs
 from .io.tables.files import read_table as read_table

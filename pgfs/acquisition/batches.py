@@ -18,7 +18,7 @@ from pgfs.costs.costs import as_amount
 from pgfs.errors import ImpossibleEvidenceError, InputError
 from pgfs.graphs import Network
 from pgfs.inference.belief import BeliefModel
-from pgfs.inference.query import impossible
+from pgfs.inference.evidence import impossible
 from pgfs.tables.coders import MISSING
 from pgfs.tables.frames import as_frame, is_dask
 

@@ -12,7 +12,7 @@ from pgfs.acquisition.problem import Problem
 from pgfs.acquisition.workspace import Workspace
 from pgfs.errors import InputError
 from pgfs.inference.belief import BeliefModel, Evidence, Stack, posterior_at, searchable
-from pgfs.inference.query import impossible
+from pgfs.inference.evidence import impossible
 from pgfs.tables.coders import MISSING, UNREAD
 
 

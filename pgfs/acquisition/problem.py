@@ -14,7 +14,7 @@ from pgfs.costs.shortlist import table_costs
 from pgfs.graphs import Network
 from pgfs.inference.belief import BeliefModel
 from pgfs.inference.limits import check_size
-from pgfs.inference.tree_belief import TreeModel
+from pgfs.inference.models import belief_model
 
 
 def for_sale(network: Network, target: Target, costs: Any, features: Iterable[str] | None) -> Costs:
@@ -55,7 +55,7 @@ class Problem:
         self.coders = [network.coder(name) for name in self.features.names]
         self.offers, charges = list_offers(self.costs)
         self.cost_model = compile_costs(self.costs, self.offers, charges)
-        self.model: BeliefModel = TreeModel(
+        self.model: BeliefModel = belief_model(
             network, target.groups, self.features.names, memory_limit, negligible, target.members
         )
 

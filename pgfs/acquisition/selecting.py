@@ -20,7 +20,7 @@ from pgfs.acquisition.base import BaseAcquirer
 from pgfs.acquisition.batches import code_features
 from pgfs.acquisition.instances import Instance
 from pgfs.inference.belief import Stack, copy_level, observe, posterior_at
-from pgfs.inference.query import impossible
+from pgfs.inference.evidence import impossible
 from pgfs.tables.coders import MISSING, UNAVAILABLE
 from pgfs.tables.frames import as_frame
 

@@ -21,7 +21,7 @@ from pgfs.acquisition.workspace import price_offers
 from pgfs.costs.costs import as_amount
 from pgfs.costs.model import bill, prerequisites
 from pgfs.errors import InputError
-from pgfs.inference.query import code_evidence, impossible
+from pgfs.inference.evidence import code_evidence, impossible
 from pgfs.render.trail import money
 from pgfs.tables.coders import MISSING, UNAVAILABLE, UNREAD, UNSEEN
 

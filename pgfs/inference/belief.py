@@ -20,13 +20,12 @@ from pgfs._compile.kernels import generic, subroutine
 from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.costs.model import CostModel, revealed
 from pgfs.errors import InputError
+from pgfs.inference.evidence import Evidence
 from pgfs.measures.information import entropy
 from pgfs.tables.coders import UNREAD
 
 Stack = Any
 """The NamedTuple of some kind of belief."""
-Evidence = int | Floats
-"""The code of a variable's value, or a likelihood for each of its states."""
 
 LEAST_INFORMATION = 1e-9
 """In nats. A test that tells less does not inform."""

@@ -67,6 +67,12 @@ def triangulate(scopes: Sequence[Scope], sizes: Sizes) -> Clique:
     return min(trees, key=lambda root: tree_cells(root, sizes))
 
 
+def elimination_order(scopes: Sequence[Scope], sizes: Sizes, last: Scope) -> list[tuple[int, Scope]]:
+    """Each variable and its clique, in an order with few cells in which some variables come `last`."""
+    orders = (list(_eliminate(scopes, sizes, penalty, last)) for penalty in (_weighted_fill, _fill))
+    return min(orders, key=lambda order: sum(n_cells(scope, sizes) for _, scope in order))
+
+
 def _weighted_fill(graph: Graph, near: set[int], sizes: Sizes) -> int:
     return sum(sizes[a] * sizes[b] for a in near for b in near - graph[a] if a < b)
 
@@ -80,7 +86,10 @@ def _no_penalty(graph: Graph, near: set[int], sizes: Sizes) -> int:
 
 
 def _eliminate(
-    scopes: Sequence[Scope], sizes: Sizes, penalty: Callable[[Graph, set[int], Sizes], int]
+    scopes: Sequence[Scope],
+    sizes: Sizes,
+    penalty: Callable[[Graph, set[int], Sizes], int],
+    last: Scope = frozenset(),
 ) -> Iterator[tuple[int, Scope]]:
     """Each variable and its clique, taking next the one with the least penalty, then the fewest cells."""
     graph: Graph = defaultdict(set)
@@ -88,16 +97,16 @@ def _eliminate(
         for variable in scope:
             graph[variable] |= scope - {variable}
 
-    def rank(variable: int) -> tuple[float, float, int]:
+    def rank(variable: int) -> tuple[bool, float, float, int]:
         near = graph[variable]
         if len(near) >= _HOPELESS_DEGREE:  # a hub's fill is quadratic to count, and it must wait anyway
-            return math.inf, math.inf, variable
-        return penalty(graph, near, sizes), sizes[variable] * n_cells(near, sizes), variable
+            return variable in last, math.inf, math.inf, variable
+        return variable in last, penalty(graph, near, sizes), sizes[variable] * n_cells(near, sizes), variable
 
     ranks = {variable: rank(variable) for variable in graph}
     heap = sorted(ranks.values())
     while heap:
-        _, cells, variable = entry = heapq.heappop(heap)
+        *_, cells, variable = entry = heapq.heappop(heap)
         if ranks.get(variable) != entry:
             continue
         if cells >= HOPELESS:

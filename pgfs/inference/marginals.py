@@ -1,7 +1,10 @@
 """Sparse tables of log probabilities: a junction tree's marginals, from a network's own tables."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +14,9 @@ from pgfs._utils.arrays import Floats
 from pgfs.graphs import Network
 from pgfs.inference.cliques import Clique, Scope, Sizes, hosts, n_cells
 from pgfs.inference.messages import CLIQUE, Links, Tree, calibrate_logs, log_marginal
+
+_EXPANDED_CELLS = 128
+"""A noisy node with a table no larger than this is quicker as that table."""
 
 
 class Factor(NamedTuple):
@@ -77,6 +83,59 @@ def family_factor(network: Network, name: str, fixed: Mapping[str, int]) -> Fact
     return Factor(tuple(free), np.asarray(network.table(name)[index]))
 
 
+def is_decomposed(network: Network, name: str) -> bool:
+    noisy = network.noisy(name)
+    return noisy is not None and len(noisy.shape) > 3 and math.prod(noisy.shape) > _EXPANDED_CELLS
+
+
+def factors_of(
+    network: Network, names: Iterable[str], fixed: Mapping[str, int], sizes: list[int]
+) -> list[Factor]:
+    """Some variables' tables, cut at the `fixed` states. Large noisy ones add helper variables to `sizes`."""
+    factors = []
+    for name in names:
+        if is_decomposed(network, name):
+            factors += _noisy_factors(network, name, fixed, sizes)
+        else:
+            factors.append(family_factor(network, name, fixed))
+    return factors
+
+
+def _noisy_factors(
+    network: Network, name: str, fixed: Mapping[str, int], sizes: list[int]
+) -> Iterator[Factor]:
+    """A chain in which each helper is the stronger of the one before it and what one parent proposes.
+
+    At its weakest state the variable needs no chain, since then every parent has proposed that state.
+    """
+    noisy, index = network.noisy(name), network.names.exact
+    assert noisy is not None
+    cuts = {index[member]: fixed[member] for member in (name, *network.parents(name)) if member in fixed}
+
+    def cut(variables: tuple[int, ...], table: Floats) -> Factor:
+        states = [cuts.get(variable, 0 if sizes[variable] == 1 else None) for variable in variables]
+        free = tuple(variable for variable, state in zip(variables, states, strict=True) if state is None)
+        return Factor(
+            free, np.asarray(table[tuple(slice(None) if state is None else state for state in states)])
+        )
+
+    # Chains that take their parents in the same order run side by side, which keeps cliques small.
+    effects = sorted(
+        zip(map(index.__getitem__, network.parents(name)), noisy.effects, strict=True), key=itemgetter(0)
+    )
+    if fixed.get(name) == noisy.absent:
+        yield Factor((), np.asarray(noisy.leak[noisy.absent]))
+        yield from (cut((parent,), effect[:, noisy.absent]) for parent, effect in effects)
+        return
+    states = np.arange(noisy.shape[-1])
+    stronger = np.eye(len(states))[(np.minimum if noisy.descending else np.maximum).outer(states, states)]
+    helpers = [*range(len(sizes), len(sizes) + len(effects)), index[name]]
+    sizes += [len(states)] * len(effects)
+    yield cut((helpers[0],), noisy.leak)
+    for (parent, effect), (before, after) in zip(effects, pairwise(helpers), strict=True):
+        yield cut((parent, before, after), np.tensordot(effect, stronger, 1))
+
+
 def calibrate(root: Clique, factors: Sequence[Factor], sizes: Sizes) -> dict[Clique, Table] | None:
     """Each clique's marginal under the normalised product of the factors, or None if that is all zero."""
     host = hosts(root, (frozenset(factor.variables) for factor in factors), sizes)
@@ -99,14 +158,22 @@ def calibrate(root: Clique, factors: Sequence[Factor], sizes: Sizes) -> dict[Cli
     return tables
 
 
-def _product(scope: Scope, factors: Sequence[Factor], sizes: Sizes) -> Table:
-    variables = tuple(sorted(scope))
+def log_product(variables: tuple[int, ...], factors: Iterable[Factor], sizes: Sizes) -> Floats:
+    """The dense product of some factors whose tables are logarithms."""
     logs = np.zeros([sizes[variable] for variable in variables])
     for factor in factors:
         shape = [sizes[variable] if variable in factor.variables else 1 for variable in variables]
-        with np.errstate(divide="ignore"):
-            logs += np.log(factor.table).transpose(np.argsort(factor.variables)).reshape(shape)
-    return Table.from_dense(variables, logs)
+        logs += np.transpose(factor.table, np.argsort([*map(variables.index, factor.variables)])).reshape(
+            shape
+        )
+    return logs
+
+
+def _product(scope: Scope, factors: Sequence[Factor], sizes: Sizes) -> Table:
+    with np.errstate(divide="ignore"):
+        logs = [Factor(factor.variables, np.log(factor.table)) for factor in factors]
+    variables = tuple(sorted(scope))
+    return Table.from_dense(variables, log_product(variables, logs, sizes))
 
 
 def lay_out(

@@ -25,7 +25,7 @@ from pgfs.inference.cliques import (
     working_tree,
 )
 from pgfs.inference.limits import BYTES_PER_CELL, check_size, fits
-from pgfs.inference.marginals import Factor, ancestry, family_factor, state_counts
+from pgfs.inference.marginals import Factor, ancestry, factors_of, is_decomposed, state_counts
 
 _JOINED_CELLS = 4_000_000
 _ONE_TABLE_CELLS = 20_000
@@ -85,10 +85,15 @@ def plan_inference(
     wanted = [name for group in targets for name in group]
     relevant = ancestry(network, [*wanted, *observables])
     inner = {parent for name in relevant for parent in network.parents(name)}.union(wanted)
+    inner.update(name for name in relevant if is_decomposed(network, name))
 
     @cache
     def identity(names: tuple[str, ...]) -> Sensor:
         return Sensor(tuple(index for name in names if sizes[index := network.names.exact[name]] > 1))
+
+    @cache
+    def factors_for(name: str) -> list[Factor]:
+        return factors_of(network, [name], {}, sizes)
 
     def leaf(name: str) -> Sensor:
         table = network.table(name)
@@ -96,7 +101,7 @@ def plan_inference(
 
     def shape(*, joined: bool, one_table: bool = False) -> Plan:
         core = set(relevant) if one_table else inner
-        factors = [family_factor(network, name, {}) for name in relevant if name in core]
+        factors = [factor for name in relevant if name in core for factor in factors_for(name)]
         sensors = [identity((name,)) if name in core else leaf(name) for name in observables]
         groups = [identity(tuple(group)) for group in targets]
         scopes = _scopes(sensors + groups, groups, joined)

@@ -20,7 +20,6 @@ from pgfs.inference.belief import (
     LEAST_INFORMATION,
     NO_WEIGHTS,
     BeliefModel,
-    Evidence,
     add_up_offers,
     chance_of,
     combination_chance,
@@ -36,10 +35,10 @@ from pgfs.inference.belief import (
     suppose,
 )
 from pgfs.inference.engine import Engine, compile_engine, message_work, step_work
+from pgfs.inference.evidence import Evidence, impossible
 from pgfs.inference.marginals import spare_size
 from pgfs.inference.messages import calibrate_logs, spread
 from pgfs.inference.plan import plan_inference
-from pgfs.inference.query import impossible
 from pgfs.measures.information import add_mutual_information, entropy
 from pgfs.tables.coders import UNREAD
 

@@ -108,3 +108,60 @@ def test_a_dense_network_is_refused_with_its_size_and_a_remedy(size):
     with pytest.raises(pgfs.TooLargeError, match=r"GB.*memory_limit is 4 GB.*fewer features"):
         pgfs.Acquirer(network, "r0")
     assert pgfs.Acquirer(network, "r0", {"r0r1": 1}).acquire({"r0r1": 0}, known={"r1": 0}).decision == "0"
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_joints_and_explanations_under_uncertain_readings_equal_brute_force(seed):
+    network, rng = random_network(seed), np.random.default_rng(seed)
+    names, case = list(network.variables), network.sample_codes(1, seed)[0]
+    whole, evidence = joint(network, names), {}
+    for axis in rng.permutation(len(names))[:4]:
+        states, is_value = network.states(names[axis]), rng.random() < 0.5
+        weights = (np.arange(len(states)) == case[axis]) + (not is_value) * rng.choice(
+            [0, 0.3, 4], len(states)
+        )
+        reading = pgfs.Likelihood(
+            {state: weight for state, weight in zip(states, weights, strict=True) if weight}
+        )
+        evidence[names[axis]] = states[case[axis]] if is_value else reading
+        whole = np.moveaxis(np.moveaxis(whole, axis, -1) * weights, -1, axis)
+    whole, axes = whole / whole.sum(), rng.permutation(len(names))[:3].tolist()
+    targets, expected = [names[axis] for axis in axes], np.einsum(whole, range(len(names)), axes)
+
+    posterior = pgfs.posterior(network, targets, evidence)
+    assert (posterior.index.names, posterior.to_numpy()) == (
+        targets,
+        pytest.approx(expected.ravel(), abs=1e-12),
+    )
+    some = pgfs.most_probable_explanation(network, evidence, targets=targets)
+    assert posterior[tuple(some)] == pytest.approx(expected.max()) == some.attrs["probability"]
+    everything = pgfs.most_probable_explanation(network, evidence)
+    states = tuple(network.states(name).index((evidence | dict(everything))[name]) for name in names)
+    assert whole[states] == pytest.approx(whole.max()) == everything.attrs["probability"]
+    assert len(everything) == len(names) - sum(isinstance(value, str) for value in evidence.values())
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([0.8, 0.2], "maps states to weights"),
+        ({"yes": -1, "no": 1}, "'yes' must be a finite number"),
+        ({"yes": float("nan")}, "'yes' must be a finite number"),
+        ({"yes": "0.5"}, "'yes' must be a finite number"),
+        ({"yes": 0}, "above 0"),
+        ({"maybe": 1}, "'maybe' is not a state of 'xray'"),
+        ({None: 1}, "None is not a state of 'xray'"),
+        ({"yes": 1, "YES": 2}, "'yes' twice"),
+    ],
+)
+def test_a_bad_likelihood_is_explained(weights, message):
+    with pytest.raises(pgfs.InputError, match=message):
+        pgfs.posterior(asia(), "lung", {"xray": pgfs.Likelihood(weights)})
+
+
+@pytest.mark.parametrize(
+    "ask", [pgfs.most_probable_explanation, lambda net, seen: pgfs.posterior(net, "dysp", seen)]
+)
+def test_an_impossible_reading_is_named(ask):
+    with pytest.raises(pgfs.ImpossibleEvidenceError, match=r"^'either=no' is impossible after 'lung=yes'"):
+        ask(asia(), {"lung": "yes", "either": pgfs.Likelihood({"no": 0.4}), "xray": "no"})
