@@ -41,7 +41,11 @@ def from_r(package, item, target):
     if not path.exists():
         raise SystemExit(f"{path} is missing. Install r-cran-{package}, or set R_LIBS_SITE.")
     table = pyreadr.read_r(path)[item]
-    return table.assign(target=table.pop(target))
+    labels = table.pop(target)
+    # Soybean's factors are named by digits, which a CSV file would turn into numbers.
+    for name in table.select_dtypes("category"):
+        table[name] = table[name].cat.rename_categories("level {}".format)
+    return table.assign(target=labels)
 
 
 def from_keel(names):

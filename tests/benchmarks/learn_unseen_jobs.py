@@ -53,22 +53,21 @@ def lending():
     )
 
 
-def mortality():
-    """Died within ten years of the first NHANES follow-up. Only what was recorded by then is used."""
-    table = r_table("causaldata", "nhefs")
+def hospital():
+    """An older American's stay in hospital during 1987 and 1988. Emergency visits often begin one."""
+    table = r_table("AER", "NMES1988")
     return job(
-        "mortality",
+        "hospital",
         table,
-        table["death"] == 1,
-        "sex age race marital",
-        schooling=(2, "income school"),
-        smoking=(2, "qsmk smokeintensity smokeyrs"),
-        alcohol=(2, "alcoholfreq alcoholtype alcoholhowmuch"),
-        activity=(2, "active exercise"),
-        scale=(3, "ht wt71"),
-        history=(8, "asthma bronch tb hf hbp pepticulcer colitis hepatitis chroniccough diabetes tumor"),
-        medicines=(5, "headache otherpain weakheart allergies nerves lackpep hbpmed boweltrouble"),
-        blood=(12, "cholesterol"),
+        table["hospital"] > 0,
+        "age gender region married",
+        household=(3, "school income employed"),
+        cover=(1, "insurance medicaid"),
+        own_rating=(2, "health"),
+        conditions=(5, "chronic"),
+        daily_living=(4, "adl"),
+        office_claims=(6, "visits nvisits"),
+        outpatient_claims=(6, "ovisits novisits"),
     )
 
 
@@ -163,5 +162,5 @@ def wages():
 
 
 UNSEEN = {
-    build.__name__: build for build in (mortgage, lending, mortality, cells, spam, saratoga, pupils, wages)
+    build.__name__: build for build in (mortgage, lending, hospital, cells, spam, saratoga, pupils, wages)
 }
