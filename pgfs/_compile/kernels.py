@@ -58,13 +58,18 @@ def specialised(function: Function) -> Function:
 
     With one such class, its arguments must always have the same types and layouts.
     """
-    versions: dict[type, Callable[..., Any]] = {}
+    versions: dict[type, tuple[Any, Callable[..., Any]]] = {}
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         if (version := versions.get(kind := type(arguments[0]))) is None:
-            version = versions[kind] = _fixed(_entry(function, kind))
-        return version(*arguments)
+            entry = _entry(function, kind)
+            # The entry is kept, since it owns the compiled code.
+            version = versions[kind] = (
+                entry,
+                entry.compile((numba.typeof(arguments),)) if USES_INTERNALS else entry,
+            )
+        return version[1](arguments)
 
     link_calls(function, call)
     return cast(Function, call)

@@ -150,10 +150,8 @@ def _split(belief: Stack, space: Workspace, cases: Cases, level: int, keys: Code
     node, rows = space.nodes[level], cases.rows
     key, middle, others = keys[rows[node.first]], node.first, 0
     for row in span(rows, node.first, node.last):
-        if keys[row] == key:
-            rows[middle], middle = row, middle + 1
-        else:
-            space.spare_rows[others], others = row, others + 1
+        rows[middle] = space.spare_rows[others] = row  # both, since a branch would often be mispredicted
+        middle, others = middle + (keys[row] == key), others + (keys[row] != key)
     if others == 0:
         return False
     for place in range(others):
@@ -183,8 +181,8 @@ def _take(belief: Stack, space: Workspace, cases: Cases, level: int, feature: in
     node.free = -1 if price > 0 else node.free  # only a payment can make another offer free
     for row in span(cases.rows, node.first, node.last):
         cases.turns[row, feature] = node.asked
-        if node.asked < cases.trace.shape[1]:
-            cases.trace[row, node.asked, PRICE] = price
+    for row in span(cases.rows, node.first, node.last if node.asked < cases.trace.shape[1] else node.first):
+        cases.trace[row, node.asked, PRICE] = price
     # A belief gives no chance for a missing value; a half keeps a policy's total work bounded.
     chance = 0.5 if code < 0 else observe(belief, level, feature, code)
     node.chance *= chance

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgfs._utils.arrays import Codes, Floats
+from pgfs._utils.arrays import Codes, Floats, Rows
 from pgfs._utils.options import Seed
 from pgfs.acquisition.base import BaseAcquirer, with_objective
 from pgfs.acquisition.batches import run_batch
@@ -39,8 +39,8 @@ class _Trial(NamedTuple):
 
     @property
     def spend(self) -> float:
-        """Two standard errors over the mean bill, so that other cases keep to the budget as well."""
-        return float(self.bills.mean() + 2 * self.bills.std() / math.sqrt(len(self.bills)))
+        """A bound on the mean bill of other cases, which holds 19 times in 20."""
+        return float(self.bills.mean() + 1.645 * self.bills.std() / math.sqrt(len(self.bills)))
 
 
 def meet_mean_budget(
@@ -55,12 +55,15 @@ def meet_mean_budget(
         raise InputError(
             f"The {acquirer.policy} policy ignores error costs, so it cannot keep a mean_budget."
         )
+    shared = min(len(first.bills), _ROUNDS[1])
     if first.scale < 1 and first.spend < _UNDERSPENT * mean_budget:
         for cap in (times * mean_budget for times in _CAPS if times * mean_budget < objective.budget):
-            trial = _Search(acquirer, sample[: len(first.bills)], mean_budget, cap).fit(first.scale)
+            trial = _Search(acquirer, sample[:shared], mean_budget, cap).fit(first.scale)
             trials += [trial] if money_left(mean_budget, trial.spend) >= 0 else []
     counts_bills = acquirer._errors_are_priced
-    best = min(trials, key=lambda trial: np.float32(trial.risks.mean() + counts_bills * trial.bills.mean()))
+    best = min(
+        trials, key=lambda trial: np.float32((trial.risks + counts_bills * trial.bills)[:shared].mean())
+    )
     return objective.scaled(best.scale)._replace(budget=best.cap)
 
 
@@ -83,18 +86,20 @@ class _Search:
         """The best trial with a factor of `least` or more; that of `least` if none keeps to the budget."""
         scale, stride = least, _FIRST_STRIDE
         for count in _ROUNDS:
-            is_last = count >= len(self._sample)
-            low, high = self._bracket(self._run(scale, count), least, stride, is_last)
+            start, is_last = (
+                self._run(scale, np.arange(min(count, len(self._sample)))),
+                count >= len(self._sample),
+            )
+            low, high = self._bracket(start, least, stride, is_last)
             if is_last or len(np.unique(high.risks)) > _MOST_ENDINGS:
                 break
-            low, high = self._bisect(low, high, _LATER_STRIDE, False)
-            scale, stride = low.scale, _LATER_STRIDE
-        if not is_last:
-            low, high = self._bracket(low, least, stride, True)
+            scale, stride = self._bisect(low, high, _LATER_STRIDE, False)[0].scale, _LATER_STRIDE
+        if not self._fits(low, True):
+            low, high = self._bracket(low, least, _LATER_STRIDE, True)
         found = self._bisect(low, high, _PRECISION, True)[0]
         # A policy that plans may change course between two factors at which it acts alike.
         if found is not low and self._acquirer.objective.planned_chance <= 1:
-            found = self._run(found.scale, len(found.bills))
+            found = self._run(found.scale, np.arange(len(found.bills)))
             if not self._fits(found, True):
                 return self._bisect(low, found, _PRECISION, True, reuse=False)[0]
         return found
@@ -109,7 +114,11 @@ class _Search:
             scale = min(trial.scale * stride, 1.0) if rises else max(trial.scale / stride, least)
             if scale == trial.scale:
                 return trial, trial
-            previous, trial, stride = trial, self._run(scale, len(start.bills)), min(stride**2, _FIRST_STRIDE)
+            previous, trial, stride = (
+                trial,
+                self._run(scale, np.arange(len(start.bills))),
+                min(stride**2, _FIRST_STRIDE),
+            )
         return (previous, trial) if rises else (trial, previous)
 
     def _bisect(
@@ -127,10 +136,8 @@ class _Search:
             low, high = (trial, high) if self._fits(trial, is_last) else (low, trial)
         return low, high
 
-    def _run(self, scale: float, rows: int | np.ndarray) -> _Trial:
-        """On some of the sample's cases, or on so many of its first."""
+    def _run(self, scale: float, rows: Rows) -> _Trial:
         objective = self._acquirer.objective
         twin = with_objective(self._acquirer, objective.scaled(scale)._replace(budget=self._cap))
-        codes = self._sample[:rows] if isinstance(rows, int) else self._sample[rows]
-        endings = run_batch(twin, codes, decide=False).cases.endings
+        endings = run_batch(twin, self._sample[rows], decide=False).cases.endings
         return _Trial(scale, self._cap, endings[:, SPENT].copy(), objective.decide(endings[:, POSTERIOR:])[1])

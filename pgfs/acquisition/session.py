@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from operator import methodcaller
 from typing import Any, Self
 
@@ -28,6 +29,8 @@ from pgfs.tables.coders import MISSING, UNAVAILABLE, UNREAD, UNSEEN
 Known = Mapping[str, Any] | pd.Series | None
 
 _UNSTARTED = IDLE - 1
+_new_answer = partial(tuple.__new__, Answer)  # a third of the time of calling the class
+_OBSERVED = Outcome.OBSERVED
 _price_offers = with_fixed_types(price_offers)
 
 
@@ -395,7 +398,7 @@ class Session:
     def _answer(self, feature: int, value: Any, looked_up: bool, offer: int | None = None) -> None:
         """Give the loop a value: for the offer that it chose, and then it chooses again, or for another."""
         run, name = self._run, self._problem.features.names[feature]
-        code, outcome = self._problem.coders[feature].code(value), Outcome.OBSERVED
+        code, outcome = self._problem.coders[feature].code(value), _OBSERVED
         if code == UNSEEN:
             outcome = Outcome.UNSEEN
         elif code < 0:
@@ -407,7 +410,7 @@ class Session:
         if offer is not None:
             run.impose(offer)
         run.cases.codes[0, feature] = code
-        self._answers.append(Answer(name, value, outcome, self._chosen))
+        self._answers.append(_new_answer((name, value, outcome, self._actions.item(0))))
         self._need = IDLE
         self._need = run.advance(offer is None)
         if self._need == IMPOSSIBLE:
