@@ -5,7 +5,7 @@ from .acquisition.metrics import mean_accuracy as mean_accuracy
 from .acquisition.metrics import mean_features as mean_features
 from .acquisition.policies.own import Policy as Policy
 from .acquisition.published.etana import Etana as Etana
-from .acquisition.published.fast_etana import FastEtana as FastEtana
+from .acquisition.published.etana import FastEtana as FastEtana
 from .acquisition.published.ifc2f import Ifc2f as Ifc2f
 from .acquisition.published.ifco import Ifco as Ifco
 from .acquisition.published.isec import Isec as Isec

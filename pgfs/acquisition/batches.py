@@ -18,7 +18,7 @@ from pgfs.costs.costs import as_amount
 from pgfs.errors import ImpossibleEvidenceError, InputError
 from pgfs.graphs import Network
 from pgfs.inference.belief import BeliefModel
-from pgfs.inference.evidence import impossible
+from pgfs.inference.evidence import Evidence, Likelihood, code_value, impossible
 from pgfs.tables.coders import MISSING
 from pgfs.tables.frames import as_frame, is_dask
 
@@ -49,12 +49,15 @@ def known_frame(frame: pd.DataFrame, known: Any) -> pd.DataFrame:
 
 
 def code_known(network: Network, known: pd.DataFrame) -> dict[str, Codes]:
-    """Each known variable's code in each row."""
+    """Each known variable's code in each row. A `Likelihood` stays as it is, in an array of objects."""
     coded = {}
     for key, column in known.items():
         if (name := network.variable(key)) in coded:
             raise InputError(f"known gives {name!r} twice.")
-        coded[name] = network.coder(name).code_column(column)
+        readings = [isinstance(cell, Likelihood) for cell in column] if column.dtype == object else []
+        coded[name] = network.coder(name).code_column(column.mask(readings) if any(readings) else column)
+        if any(readings):
+            coded[name] = np.where(readings, column.to_numpy(), coded[name])
     return coded
 
 
@@ -136,15 +139,19 @@ def run_batch(
 
 def _parties(
     problem: Problem, count: int, known: Mapping[str, Codes]
-) -> Iterator[tuple[dict[str, int], Integers]]:
+) -> Iterator[tuple[dict[str, Evidence], Integers]]:
     """The rows that start from the same evidence, in parts whose beliefs fit in memory together."""
     groups, for_sale = [np.arange(count)] if count else [], problem.features.exact
     if known and count:
         groups = [*map(np.asarray, pd.DataFrame(known).groupby(list(known), sort=False).indices.values())]
     for rows in groups:
-        evidence = {name: int(codes[rows[0]]) for name, codes in known.items()}
-        # A feature that is not known can still be bought. Other gaps stay, so one engine serves all rows.
-        evidence = {name: code for name, code in evidence.items() if code != MISSING or name not in for_sale}
+        evidence: dict[str, Evidence] = {}
+        for name, codes in known.items():
+            if isinstance(code := codes[rows[0]], Likelihood):
+                evidence[name] = code_value(problem.network, name, code)
+            # A feature that is not known can still be bought. Other gaps stay, so one engine serves all rows.
+            elif code != MISSING or name not in for_sale:
+                evidence[name] = int(code)
         levels = int(problem.memory_limit / problem.model.level_bytes(evidence)) - SEARCH_LEVELS
         size = 2 ** int(np.clip(levels, 0, 40))
         for start in range(0, len(rows), size):

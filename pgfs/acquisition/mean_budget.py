@@ -39,8 +39,8 @@ class _Trial(NamedTuple):
 
     @property
     def spend(self) -> float:
-        """A bound on the mean bill of other cases, which holds 19 times in 20."""
-        return float(self.bills.mean() + 1.645 * self.bills.std() / math.sqrt(len(self.bills)))
+        """Two standard errors over the mean bill, so that other cases keep to the budget as well."""
+        return float(self.bills.mean() + 2 * self.bills.std() / math.sqrt(len(self.bills)))
 
 
 def meet_mean_budget(

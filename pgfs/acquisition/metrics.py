@@ -14,8 +14,27 @@ from pgfs.tables.frames import as_frame, has_names
 
 
 def global_accuracy(y_true: Any, y_pred: Any) -> float:
-    """The share of rows with every target right. `y_pred` is a batch, a frame or an array.
+    """Measure how often every target is right at once.
 
+    Parameters
+    ----------
+    y_true : DataFrame or array
+        The labels, a column for each target.
+    y_pred : Batch, DataFrame or array
+        The decisions. Rows match by position, and targets by name.
+
+    Returns
+    -------
+    float
+        That share of the rows.
+
+    Raises
+    ------
+    InputError
+        If the two do not match, or a label is missing.
+
+    Examples
+    --------
     >>> global_accuracy([["a", 1], ["b", 2]], [["a", 1], ["b", 1]])
     0.5
     """
@@ -23,8 +42,27 @@ def global_accuracy(y_true: Any, y_pred: Any) -> float:
 
 
 def mean_accuracy(y_true: Any, y_pred: Any) -> float:
-    """The mean of the targets' accuracies.
+    """Measure how often a target is right.
 
+    Parameters
+    ----------
+    y_true : DataFrame or array
+        The labels, a column for each target.
+    y_pred : Batch, DataFrame or array
+        The decisions. Rows match by position, and targets by name.
+
+    Returns
+    -------
+    float
+        The mean of the targets' accuracies.
+
+    Raises
+    ------
+    InputError
+        If the two do not match, or a label is missing.
+
+    Examples
+    --------
     >>> mean_accuracy([["a", 1], ["b", 2]], [["a", 1], ["b", 1]])
     0.75
     """
@@ -32,8 +70,20 @@ def mean_accuracy(y_true: Any, y_pred: Any) -> float:
 
 
 def mean_features(batch: Batch) -> float:
-    """The mean number of features bought for a case. One that serves several targets counts once.
+    """Count the features bought for a case. One that serves several targets counts once.
 
+    Parameters
+    ----------
+    batch : Batch
+        What `acquire_many` gave.
+
+    Returns
+    -------
+    float
+        The mean over the cases.
+
+    Examples
+    --------
     >>> from pgfs import Acquirer, Network
     >>> network = Network.from_tables({
     ...     "flu": (["no", "yes"], [], [0.7, 0.3]),

@@ -17,6 +17,7 @@ from pgfs.acquisition import workspace
 from pgfs.acquisition.loop import NOTE, POSTERIOR, PRICE, REASON, SPENT, Cases
 from pgfs.acquisition.objective import ErrorCost, Objective
 from pgfs.acquisition.target import Actions, Target
+from pgfs.inference.evidence import Likelihood
 from pgfs.render.trail import describe_belief, money, percent, trail_table
 from pgfs.tables.coders import MISSING, UNSEEN, Bins, Coder
 
@@ -47,6 +48,7 @@ class Outcome(StrEnum):
     UNAVAILABLE = "unavailable"
     EMPTY = "nothing found"
     UNSEEN = "never seen in training"
+    UNCERTAIN = "uncertain reading"
 
 
 class Answer(NamedTuple):
@@ -130,6 +132,8 @@ class Terms(NamedTuple):
 
 def plain_value(value: Any, coder: Coder | None = None) -> Any:
     """A value that JSON can hold, and that codes to the same state."""
+    if isinstance(value, Likelihood):
+        return {"likelihood": {str(state): weight for state, weight in value.weights.items()}}
     if isinstance(value, np.floating):  # a number must stay exact, but widening 0.1 would spell another name
         value = float(value if isinstance(coder, Bins) else str(value))
     elif isinstance(value, np.bool_ | np.integer):
@@ -154,6 +158,8 @@ class Result:
         Why nothing more was bought.
     stake : float
         What this case's error costs were multiplied by.
+    terms, answers, trace, states : object
+        The raw records from which the other members are built. Their form may change.
     """
 
     terms: Terms
@@ -325,6 +331,8 @@ class Batch:
     ----------
     index : Index
         That frame's index.
+    terms, cases, states : object
+        The raw records from which the other members are built. Their form may change.
     """
 
     terms: Terms

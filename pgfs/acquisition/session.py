@@ -21,14 +21,16 @@ from pgfs.acquisition.session_json import write_session
 from pgfs.acquisition.workspace import price_offers
 from pgfs.costs.costs import as_amount
 from pgfs.costs.model import bill, prerequisites
-from pgfs.errors import InputError
-from pgfs.inference.evidence import code_evidence, impossible
+from pgfs.errors import ImpossibleEvidenceError, InputError
+from pgfs.inference.evidence import Likelihood, code_evidence, code_value, impossible
 from pgfs.render.trail import money
 from pgfs.tables.coders import MISSING, UNAVAILABLE, UNREAD, UNSEEN
 
 Known = Mapping[str, Any] | pd.Series | None
 
 _UNSTARTED = IDLE - 1
+_FIRST_STEPS = 32
+"""A trace has room for this many at first, and doubles when it is full."""
 _new_answer = partial(tuple.__new__, Answer)  # a third of the time of calling the class
 _OBSERVED = Outcome.OBSERVED
 _price_offers = with_fixed_types(price_offers)
@@ -138,8 +140,6 @@ class Session:
         ------
         InputError
             If there is nothing to undo.
-        ImpossibleEvidenceError
-            Never for answers that were accepted before.
         """
         if not self._answers:
             raise InputError("There is nothing to undo.")
@@ -349,7 +349,7 @@ class Session:
     def _replay(self, answers: list[Answer]) -> None:
         acquirer, features = self._acquirer, self._problem.features.exact
         codes = np.full((1, len(features)), UNREAD, np.int32)
-        cases = new_cases(self._problem, codes, len(features) + 1, np.array([self._stake]))
+        cases = new_cases(self._problem, codes, min(len(features) + 1, _FIRST_STEPS), np.array([self._stake]))
         self._run = Run(
             self._problem, acquirer.model, acquirer.objective, acquirer.planner, cases, self._known_codes
         )
@@ -398,15 +398,21 @@ class Session:
     def _answer(self, feature: int, value: Any, looked_up: bool, offer: int | None = None) -> None:
         """Give the loop a value: for the offer that it chose, and then it chooses again, or for another."""
         run, name = self._run, self._problem.features.names[feature]
-        code, outcome = self._problem.coders[feature].code(value), _OBSERVED
-        if code == UNSEEN:
+        if isinstance(value, Likelihood):
+            self._weigh(feature, value)
+            code, outcome = UNSEEN, Outcome.UNCERTAIN  # paid for, with no state for the loop to observe
+        elif (code := self._problem.coders[feature].code(value)) >= 0:
+            outcome = _OBSERVED
+        elif code == UNSEEN:
             outcome = Outcome.UNSEEN
-        elif code < 0:
+        else:
             is_paid = looked_up and value is not UNAVAILABLE
             code, outcome, value = (
                 (UNSEEN, Outcome.EMPTY, None) if is_paid else (MISSING, Outcome.UNAVAILABLE, None)
             )
         run.model.put_value(run.stack, feature, value)
+        if len(self._answers) + 1 == run.cases.trace.shape[1] <= len(self._problem.coders):
+            run.cases = run.cases._replace(trace=np.hstack([run.cases.trace, np.zeros_like(run.cases.trace)]))
         if offer is not None:
             run.impose(offer)
         run.cases.codes[0, feature] = code
@@ -414,7 +420,20 @@ class Session:
         self._need = IDLE
         self._need = run.advance(offer is None)
         if self._need == IMPOSSIBLE:
-            codes, features = run.cases.codes[0].tolist(), self._problem.features.exact
-            bought = {answer.feature: codes[features[answer.feature]] for answer in self._answers}
-            self._replay(self._answers[:-1])
-            raise impossible(self._problem.network, self._known_codes | bought)
+            raise self._refuse(self._answers.pop()[:2])
+
+    def _weigh(self, feature: int, reading: Likelihood) -> None:
+        run, name = self._run, self._problem.features.names[feature]
+        likelihood = code_value(self._problem.network, name, reading)
+        assert isinstance(likelihood, np.ndarray)
+        run.stack, chance = run.model.weigh(run.stack, feature, likelihood)
+        if not chance:
+            raise self._refuse((name, reading))
+        run.known[name] = run.known.get(name, 1) * likelihood
+
+    def _refuse(self, answer: tuple[str, Any]) -> ImpossibleEvidenceError:
+        """Restore the belief that an impossible answer spoiled, and give the error."""
+        self._replay(self._answers)
+        values = dict([*(earlier[:2] for earlier in self._answers), answer])
+        known = {name: code for name, code in self._known_codes.items() if name not in values}
+        return impossible(self._problem.network, known | code_evidence(self._problem.network, values))

@@ -18,6 +18,7 @@ from pgfs.acquisition.results import Answer, Outcome, plain_value
 from pgfs.costs.costs import Costs, as_amount
 from pgfs.errors import FormatError
 from pgfs.graphs import Network
+from pgfs.inference.evidence import Likelihood, code_value
 from pgfs.tables.coders import UNAVAILABLE
 
 VERSION = 2
@@ -36,17 +37,24 @@ class SavedSession(NamedTuple):
 def write_session(
     settings: dict[str, Any], known: dict[str, Any], answers: list[Answer], problem: Problem
 ) -> str:
-    coder, offers = problem.network.coder, problem.offers
+    network, offers = problem.network, problem.offers
+
+    def plain(name: str, value: Any) -> Any:
+        if isinstance(value, Likelihood):  # under the states' own names, since JSON's keys are text
+            weights = np.asarray(code_value(network, name, value)).tolist()
+            value = Likelihood(dict(zip(network.states(name), weights, strict=True)))
+        return plain_value(value, network.coder(name))
+
     steps = [
         {
             "feature": name,
-            "value": plain_value(value, coder(name)),
+            "value": plain(name, value),
             "outcome": outcome,
             "offer": offers[offer].name,
         }
         for name, value, outcome, offer in answers
     ]
-    known = {name: plain_value(value, coder(name)) for name, value in known.items()}
+    known = {name: plain(name, value) for name, value in known.items()}
     return json.dumps({"pgfs_session": VERSION, **settings, "known": known, "steps": steps})
 
 
@@ -57,14 +65,15 @@ def read_session(text: str | bytes) -> SavedSession:
             steps = [
                 (
                     step["feature"],
-                    UNAVAILABLE if Outcome(step["outcome"]) is Outcome.UNAVAILABLE else step["value"],
+                    UNAVAILABLE if Outcome(step["outcome"]) is Outcome.UNAVAILABLE else _value(step["value"]),
                     str(step["offer"]),
                 )
                 for step in saved["steps"]
             ]
             usual = None if version == 1 else as_amount(saved["usual_error_cost"], "Its error cost")
             stake = as_amount(saved.get("stake", 1), "Its stake")
-            return SavedSession(version, saved["model"], usual, stake, dict(saved["known"]), steps)
+            known = {name: _value(value) for name, value in dict(saved["known"]).items()}
+            return SavedSession(version, saved["model"], usual, stake, known, steps)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise FormatError(
             f"This is not a session as to_json writes it ({type(error).__name__}: {error})."
@@ -72,6 +81,10 @@ def read_session(text: str | bytes) -> SavedSession:
     raise FormatError(
         f"This session has format {version!r}, and this pgfs reads up to {VERSION}. Upgrade pgfs."
     )
+
+
+def _value(saved: Any) -> Any:
+    return Likelihood(saved["likelihood"]) if isinstance(saved, dict) else saved
 
 
 def format_1_error_cost(costs: Costs) -> float:

@@ -32,15 +32,22 @@ class Costs:
 
     Parameters
     ----------
-    prices : number or mapping
+    prices : number or mapping, default 1
         One price for every feature, or a price for each that can be bought alone.
-    fees : {name: (fee, features)}
-        A set-up fee, paid once, with the first of its features to be bought.
-    panels : {name: (price, features)}
-        Features sold whole, for one price. One that `prices` names can also be bought alone.
-    requires : {feature: features}
-        What must be bought, or known, before a feature can be.
+    fees : mapping, optional
+        By name, `(fee, features)`: a set-up fee, paid once, with the first of its features to be bought.
+    panels : mapping, optional
+        By name, `(price, features)`: features sold whole. One that `prices` names can also be bought alone.
+    requires : mapping, optional
+        For a feature, those that must be bought, or known, before it can be.
 
+    Raises
+    ------
+    InputError
+        If a price is not a finite number from 0 up, or the prerequisites go round in a circle.
+
+    Examples
+    --------
     >>> costs = Costs({"TSH": 20, "T3": 9, "age": 0}, fees={"blood": (2, ["TSH", "T3"])})
     >>> costs.total(["TSH"]), costs.total(["TSH", "T3"])
     (22.0, 31.0)
@@ -72,17 +79,43 @@ class Costs:
 
     @classmethod
     def of(cls, costs: "Costs | float | Mapping[str, float] | pd.Series | pd.DataFrame | None") -> "Costs":
-        """Whatever a `costs` argument may be, as a `Costs`."""
+        """Take whatever a `costs` argument may be.
+
+        Parameters
+        ----------
+        costs : Costs, number, mapping, Series, DataFrame or None
+            None is a price of 1 for every feature.
+
+        Returns
+        -------
+        Costs
+            The same prices.
+        """
         if isinstance(costs, pd.DataFrame):
             return cls.from_frame(costs)
         return costs if isinstance(costs, Costs) else cls(1.0 if costs is None else costs)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
-        """A price list with the columns `feature` and `cost`. A feature whose cost is empty is left out.
+        """Read a price list with the columns `feature` and `cost`.
 
-        With `group` and `cost_in_group`, the first feature bought from a group costs `cost`, and each
-        later one `cost_in_group`. The difference is the group's fee.
+        With `group` and `cost_in_group`, the first feature bought from a group costs `cost`, and each later
+        one `cost_in_group`. The difference is the group's fee.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            A feature whose cost is empty is left out.
+
+        Returns
+        -------
+        Costs
+            The prices, and the groups' fees.
+
+        Raises
+        ------
+        InputError
+            If a column is absent, a feature is named twice, or a group's fee is not one number.
         """
         columns = Names(map(str, frame.columns), "column of the price list")
         grouped = columns.find("group") is not None
@@ -109,7 +142,25 @@ class Costs:
         return cls(prices, fees)
 
     def among(self, names: Names, default: Iterable[str]) -> "Costs":
-        """These costs under a model's exact names, with one price spelt out for each of `default`."""
+        """Restate these costs under a model's exact names.
+
+        Parameters
+        ----------
+        names : Names
+            The model's variables.
+        default : iterable of str
+            The features for which one price for all is spelt out.
+
+        Returns
+        -------
+        Costs
+            Costs that name every feature.
+
+        Raises
+        ------
+        InputError
+            If a name is unknown or repeated, or a fee or a prerequisite names a feature that has no price.
+        """
         exact, panels = names.name, _renamed(self.panels, names.name)
         if isinstance(self.prices, dict):
             prices = {exact(name): price for name, price in self.prices.items()}
@@ -137,7 +188,18 @@ class Costs:
         )
 
     def with_prerequisites(self, features: Iterable[str]) -> list[str]:
-        """These features and all that they require, in an order in which they can be bought."""
+        """Add to some features all that they require.
+
+        Parameters
+        ----------
+        features : iterable of str
+            Some features.
+
+        Returns
+        -------
+        list of str
+            All of them, in an order in which they can be bought.
+        """
         needed = dict.fromkeys(features)
         for name in reversed(self._order):
             if name in needed:
@@ -145,7 +207,23 @@ class Costs:
         return list(dict.fromkeys([*(name for name in self._order if name in needed), *needed]))
 
     def total(self, features: Iterable[str]) -> float:
-        """The least bill for some features, with their prerequisites and fees."""
+        """Price some features, with their prerequisites and fees.
+
+        Parameters
+        ----------
+        features : iterable of str
+            Some features.
+
+        Returns
+        -------
+        float
+            The least bill.
+
+        Raises
+        ------
+        InputError
+            If one of them has no price.
+        """
         wanted = set(self.with_prerequisites(_names(features)))
         in_panels = {name for _, members in self.panels.values() for name in members}
         alone = self.prices
@@ -189,7 +267,13 @@ class Costs:
         return math.fsum(amounts[solution.x > 0.5])
 
     def to_dict(self) -> dict[str, Any]:
-        """The arguments that build these costs again. JSON can hold them."""
+        """Give the arguments that build these costs again.
+
+        Returns
+        -------
+        dict
+            Plain values, which JSON can hold.
+        """
         return {"prices": self.prices, "fees": self.fees, "panels": self.panels, "requires": self.requires}
 
     def __eq__(self, other: object) -> bool:

@@ -15,10 +15,29 @@ from pgfs.tables.frames import as_frame
 
 
 def read_costs(path: FilePath, **options: Any) -> Costs:
-    """Read a price list, as `Costs.from_frame` describes it, with the formats and options of `read_table`.
+    """Read a price list, as `Costs.from_frame` describes it.
 
     If it has just one column of names and one of numbers, they may have any headings.
 
+    Parameters
+    ----------
+    path : str or Path
+        A file in any format that `read_table` reads.
+    **options
+        Those of `read_table`.
+
+    Returns
+    -------
+    Costs
+        The prices, and the groups' fees.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, its columns are unclear, or a price is no number.
+
+    Examples
+    --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = pathlib.Path(folder, "prices.csv").write_text("feature;cost\\nswab;$12,50\\n")

@@ -111,7 +111,7 @@ def test_stop_reasons(policy):
         (lambda: pgfs.Sfcs(weights={"tree": 0}), "above zero"),
         (lambda: pgfs.Acquirer(NETWORK, "y", policy="sfcs"), "trains its classifiers on a table"),
         (lambda: pgfs.Acquirer(NETWORK, "y", policy=pgfs.Etana), "must be a name, or an object"),
-        (lambda: pgfs.Acquirer(NETWORK, ["y", "f0"], aim="most", policy="etana"), "Use 'isec'"),
+        (lambda: pgfs.Acquirer(NETWORK, ["y", "f0"], aim="most", policy="etana"), "or 'isec'"),
         (lambda: pgfs.Acquirer(NETWORK, ["y", "f0"], policy="ifc2f"), "decides one target"),
         (
             lambda: pgfs.Acquirer(NETWORK, "y", policy=pgfs.Isec(features={"y": ["f9"]})),

@@ -33,17 +33,21 @@ _STANDARD_ERRORS = 2.0
 _LEAST_STEPS_AN_OFFER = 32
 
 
+def check_searchable(policy: str, problem: Problem) -> None:
+    if not problem.model.can_search:
+        raise InputError(
+            f"policy={policy!r} plans over many outcomes, which would take too long on this network.",
+            Hint("Use {policy}.", policy="greedy"),
+        )
+
+
 class Search(Planner):
     """A policy that imagines outcomes, and whose choices are worth remembering."""
 
     planned_chance = 0.0
 
     def __init__(self, problem: Problem) -> None:
-        if not problem.model.can_search:
-            raise InputError(
-                f"policy={self.name!r} imagines many outcomes, which would take too long on this network.",
-                Hint("Use {policy}.", policy="greedy"),
-            )
+        check_searchable(self.name, problem)
         self._choices: dict[tuple[Any, ...], int] = {}
 
     def search(self, node: Node, steps: int) -> int:

@@ -1,7 +1,6 @@
 """The published methods by name, with our settings and with their authors'."""
 
-from pgfs.acquisition.published.etana import Etana
-from pgfs.acquisition.published.fast_etana import FastEtana
+from pgfs.acquisition.published.etana import Etana, FastEtana
 from pgfs.acquisition.published.ifc2f import Ifc2f
 from pgfs.acquisition.published.ifco import Ifco
 from pgfs.acquisition.published.isec import Isec

@@ -15,7 +15,13 @@ from pgfs.acquisition.policies.own import Settings
 from pgfs.acquisition.problem import Problem
 from pgfs.acquisition.published.etana import independent_stages
 from pgfs.acquisition.published.induction import Stage
-from pgfs.acquisition.published.method import FixedOrder, Method, check_one_target, likelihood
+from pgfs.acquisition.published.method import (
+    FixedOrder,
+    Method,
+    check_one_target,
+    likelihood,
+    losses_by_action,
+)
 from pgfs.acquisition.published.queue import first_queue, rank_offers
 from pgfs.costs.costs import Costs
 from pgfs.graphs import Network
@@ -32,6 +38,26 @@ _ENOUGH_FEATURES = 15
 class Ifc2f(Method):
     """Screens a table's columns, joins the rest in a tree, and reads those that are not neighbours first.
 
+    Parameters
+    ----------
+    bins : int, optional
+        For each numeric column of a table. By default, their number and places follow the data.
+    equal_width : bool, default False
+        Whether those bins are all as wide.
+    smoothing : float, optional
+        Added to every count, on a table.
+    points : int, default 64
+        The number of beliefs at which each stage is solved.
+
+    Raises
+    ------
+    InputError
+        If a setting cannot be used.
+    TooLargeError
+        If a setting is past its limit.
+
+    Examples
+    --------
     >>> Ifc2f.published().bins, Ifc2f.published(bins=10).points
     (4, 100)
     """
@@ -41,10 +67,10 @@ class Ifc2f(Method):
 
     points: int = 64
 
-    def check(self, acquirer: Settings) -> None:
+    def _check(self, acquirer: Settings) -> None:
         check_one_target(self, acquirer)
 
-    def learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
+    def _learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
         filled = fill_gaps(table.codes, table.codes[:, 0], np.random.default_rng(0))
         kept = (1 + _screen(filled[:, 1:], filled[:, 0])).tolist()
         parents = {column: [0] for column in kept}
@@ -52,8 +78,8 @@ class Ifc2f(Method):
             parents[kept[child]].append(kept[parent])
         return estimate_network(table.codes, table.coders, parents, self.smoothing), self
 
-    def prepare(self, acquirer: Settings) -> FixedOrder:
-        problem, losses = self.one_decision(acquirer)
+    def _prepare(self, acquirer: Settings) -> FixedOrder:
+        problem, losses = acquirer.problem, losses_by_action(acquirer)
         information, joints = problem.prior_tables()
         order = _spread_out(problem, rank_offers(problem, information))
         queue, stages = first_queue(problem, order), independent_stages(joints, losses)
@@ -63,7 +89,7 @@ class Ifc2f(Method):
                 states = np.arange(joints[feature].shape[1])
                 tables = [likelihood(problem.model.joints(given, 0, feature, states)) for given in givens]
                 stages[feature] = Stage(np.array([*tables, *stages[feature].likelihoods]), losses, anchor)
-        induction = self.induction(stages, queue, problem.prior, losses)
+        induction = self._induction(stages, queue, problem.prior, losses)
         return FixedOrder(self.name, order, induction, losses).solve(acquirer)
 
 

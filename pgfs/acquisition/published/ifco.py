@@ -15,7 +15,7 @@ from pgfs.acquisition.belief import Node, Planner
 from pgfs.acquisition.policies.own import Settings
 from pgfs.acquisition.policies.search import Optimal, optimal_work
 from pgfs.acquisition.published.etana import independent_stages
-from pgfs.acquisition.published.method import FixedOrder, Method, likelihood
+from pgfs.acquisition.published.method import FixedOrder, Method, likelihood, losses_by_action
 from pgfs.acquisition.published.queue import Spending, first_queue, rank_offers
 from pgfs.acquisition.workspace import BUDGET, NOT_WORTH, UNINFORMATIVE, score_offers
 
@@ -28,6 +28,26 @@ _CANDIDATES = 4
 class Ifco(Method):
     """Chooses both the next feature and the time to stop for each case.
 
+    Parameters
+    ----------
+    bins : int, optional
+        For each numeric column of a table. By default, their number and places follow the data.
+    equal_width : bool, default False
+        Whether those bins are all as wide.
+    smoothing : float, optional
+        Added to every count, on a table.
+    points : int, default 48
+        The number of beliefs at which each stage is solved.
+
+    Raises
+    ------
+    InputError
+        If a setting cannot be used.
+    TooLargeError
+        If a setting is past its limit.
+
+    Examples
+    --------
     >>> Ifco(bins=5).name
     'ifco'
     """
@@ -36,15 +56,15 @@ class Ifco(Method):
 
     points: int = 48
 
-    def prepare(self, acquirer: Settings) -> Planner:
-        problem, losses = self.one_decision(acquirer)
+    def _prepare(self, acquirer: Settings) -> Planner:
+        problem, losses = acquirer.problem, losses_by_action(acquirer)
         if optimal_work(problem) <= _EXACT_WORK:
             exact = Optimal(problem)
             exact.name = self.name
             return exact
         information, joints = problem.prior_tables()
         stages, order = independent_stages(joints, losses), rank_offers(problem, information)
-        induction = self.induction(stages, first_queue(problem, order), problem.prior, losses)
+        induction = self._induction(stages, first_queue(problem, order), problem.prior, losses)
         return OwnOrder(self.name, order, induction, losses)
 
 

@@ -30,6 +30,30 @@ _REMEMBERED_BYTES = 50_000_000
 class Isec(Etana):
     """Decides several targets one after another. A feature that two of them use is paid for once.
 
+    Parameters
+    ----------
+    bins : int, optional
+        For each numeric column of a table. By default, their number and places follow the data.
+    equal_width : bool, default False
+        Whether those bins are all as wide.
+    smoothing : float, optional
+        Added to every count, on a table.
+    points : int, default 48
+        The number of beliefs at which each stage is solved.
+    resolution : int, optional
+        Round beliefs to multiples of one over this. By default they are not rounded.
+    features : mapping, optional
+        The features that each target may use. One that is not named may use all.
+
+    Raises
+    ------
+    InputError
+        If a setting cannot be used.
+    TooLargeError
+        If a setting is past its limit.
+
+    Examples
+    --------
     >>> Isec(features={"soil": ["zinc", "lead"], "crop": ["zinc", "rainfall"]}).name
     'isec'
     """
@@ -38,14 +62,13 @@ class Isec(Etana):
 
     points: int = 48
     features: Mapping[str, Iterable[str]] | None = None
-    """The features that a target may use. One that is not named may use all."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.features, Mapping | None):
             raise InputError(f"features must map targets to lists of features, not {self.features!r}.")
 
-    def check(self, acquirer: Settings) -> None:
+    def _check(self, acquirer: Settings) -> None:
         if acquirer.confidence is not None:
             raise InputError(
                 "policy='isec' stops each target by its own loss, and cannot aim at a confidence."
@@ -56,8 +79,7 @@ class Isec(Etana):
                 Hint("Use {policy}.", policy="auto"),
             )
 
-    def prepare(self, acquirer: Settings) -> "LabelByLabel":  # type: ignore[override]
-        self.check(acquirer)
+    def _prepare(self, acquirer: Settings) -> "LabelByLabel":  # type: ignore[override]
         problem, target, table = acquirer.problem, acquirer.problem.target, acquirer.objective.losses
         if len(problem.offers) > len(problem.coders):
             raise InputError("policy='isec' cannot weigh a feature that is sold in two ways. Use 'auto'.")
@@ -73,7 +95,7 @@ class Isec(Etana):
                 losses = np.ascontiguousarray((table[own, own] if len(target.names) > 1 else table).T)
             stages = independent_stages((joint[own] for joint in joints), losses)
             order = rank_offers(problem, variances(stages) * pools[index])
-            induction = self.induction(stages, first_queue(problem, order), priors[own], losses)
+            induction = self._induction(stages, first_queue(problem, order), priors[own], losses)
             labels.append(Label(name, _parents(problem, name), pools[index], order, induction, losses))
         return LabelByLabel(problem, labels)
 

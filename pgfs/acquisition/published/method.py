@@ -10,12 +10,12 @@ from pgfs._utils.arrays import Floats, Integers
 from pgfs._utils.options import whole_number
 from pgfs.acquisition.belief import Node, Planner
 from pgfs.acquisition.policies.own import Settings
-from pgfs.acquisition.problem import Problem
+from pgfs.acquisition.policies.search import check_searchable
 from pgfs.acquisition.published.induction import Induction, Stage, Vectors, belief_points
 from pgfs.acquisition.published.queue import Queue, Spending, first_queue
 from pgfs.acquisition.workspace import BUDGET, NOT_WORTH, UNINFORMATIVE
 from pgfs.costs.costs import Costs
-from pgfs.errors import InputError, TooLargeError
+from pgfs.errors import Hint, InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame
 from pgfs.learning.parameters import check_smoothing
@@ -54,43 +54,113 @@ class Method:
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
-        """With the settings of the authors' examples, in which a feature costs a hundredth of an error."""
+        """Take the settings of the authors' examples, in which a feature costs a hundredth of an error.
+
+        Parameters
+        ----------
+        **changes
+            Settings that are to differ from theirs.
+
+        Returns
+        -------
+        Method
+            The settings, to pass as `policy`.
+        """
         return cls(**cls.published_settings | changes)
 
     def learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
-        """The method's own model of a table, and the policy to run on it."""
-        return table.network("naive", smoothing=self.smoothing), self
+        """Learn the method's own model of a table. `AcquisitionClassifier` calls this.
+
+        Parameters
+        ----------
+        table : CodedFrame
+            The training rows, in the method's bins.
+        costs : Costs
+            The columns' prices.
+
+        Returns
+        -------
+        tuple of Network and Method
+            The model, and the policy to run on it.
+        """
+        return self._learn(table, costs)
 
     def check(self, acquirer: Settings) -> None:
-        """Refuse targets or aims that the method cannot honour."""
-        if len(acquirer.problem.target.groups) > 1:
-            raise InputError(
-                f"policy={self.name!r} weighs one decision, and these targets are each judged alone or have "
-                "too many combinations. Use 'isec' or 'auto'."
-            )
+        """Refuse an acquirer that the method cannot serve.
+
+        Parameters
+        ----------
+        acquirer : Acquirer
+            The acquirer that the method is given to.
+
+        Raises
+        ------
+        InputError
+            If the method cannot honour its targets or its settings.
+        """
+        self._check(acquirer)
 
     def prepare(self, acquirer: Settings) -> Planner:
-        raise NotImplementedError
+        """Plan for an acquirer, which calls this when it is built.
+
+        Parameters
+        ----------
+        acquirer : Acquirer
+            The acquirer that the method is given to.
+
+        Returns
+        -------
+        Planner
+            What chooses for that acquirer.
+
+        Raises
+        ------
+        InputError
+            If the method cannot honour its targets or its settings.
+        TooLargeError
+            If the plan would go past its limit.
+        """
+        check_searchable(self.name, acquirer.problem)
+        self._check(acquirer)
+        return self._prepare(acquirer)
 
     @property
     def cutter(self) -> BinsOption:
+        """How a table's numeric columns are cut into bins."""
         if (bins := self.bins) and self.equal_width:
             return lambda values, classes: equal_width_cuts(values, bins)
         return bins
 
-    def induction(self, stages: Sequence[Stage], queue: Queue, prior: Floats, losses: Floats) -> Induction:
+    def _induction(self, stages: Sequence[Stage], queue: Queue, prior: Floats, losses: Floats) -> Induction:
         likelihoods = [stages[feature].likelihoods[-1] for feature in queue.features]
         return Induction(stages, Vectors(belief_points(likelihoods, prior, losses, self.points)))
 
-    def one_decision(self, acquirer: Settings) -> tuple[Problem, Floats]:
-        """The problem, and the losses by decision and class."""
-        self.check(acquirer)
-        return acquirer.problem, np.ascontiguousarray(acquirer.objective.losses.T)
+    def _learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
+        return table.network("naive", smoothing=self.smoothing), self
+
+    def _check(self, acquirer: Settings) -> None:
+        if len(acquirer.problem.target.groups) > 1:
+            raise InputError(
+                f"policy={self.name!r} weighs one decision, and these targets are each judged alone or have "
+                "too many combinations.",
+                Hint("Use {policy}, or 'isec'.", policy="auto"),
+            )
+
+    def _prepare(self, acquirer: Settings) -> Planner:
+        raise NotImplementedError
+
+
+def losses_by_action(acquirer: Settings) -> Floats:
+    """By action and class."""
+    return np.ascontiguousarray(acquirer.objective.losses.T)
 
 
 def check_one_target(method: Method, acquirer: Settings) -> None:
     if len(acquirer.problem.target.names) > 1:
-        raise InputError(f"policy={method.name!r} decides one target. For several, use 'isec' or 'auto'.")
+        raise InputError(
+            f"policy={method.name!r} decides one target.",
+            Hint("For several, use {policy}, or 'isec'.", policy="auto"),
+        )
 
 
 def likelihood(joint: Floats) -> Floats:

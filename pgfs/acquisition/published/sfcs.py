@@ -77,6 +77,34 @@ class Trained(NamedTuple):
 class Sfcs(Etana):
     """Reads features in one order, and then decides by the network or by a classifier of what was read.
 
+    Parameters
+    ----------
+    bins : int, optional
+        For each numeric column of a table. By default, their number and places follow the data.
+    equal_width : bool, default False
+        Whether those bins are all as wide.
+    smoothing : float, optional
+        Added to every count, on a table.
+    points : int, default 128
+        The number of beliefs at which each stage is solved.
+    resolution : int, optional
+        Round beliefs to multiples of one over this. By default they are not rounded.
+    classifiers : mapping, optional
+        Classifiers of scikit-learn, by name. The default is one decision tree, called "tree".
+    weights : mapping, optional
+        What multiplies a classifier's loss, or the "network"'s; 1 by default. A heavier one is used less.
+    trained : mapping, optional
+        The fitted classifiers, which `learn` fills in.
+
+    Raises
+    ------
+    InputError
+        If a setting cannot be used.
+    TooLargeError
+        If a setting is past its limit.
+
+    Examples
+    --------
     >>> from sklearn.svm import SVC
     >>> policy = Sfcs(classifiers={"svm": SVC()}, weights={"svm": 1.2})
     """
@@ -84,9 +112,7 @@ class Sfcs(Etana):
     name: ClassVar[str] = "sfcs"
 
     classifiers: Mapping[str, Any] | None = None
-    """scikit-learn classifiers by name. The default is one decision tree, called "tree"."""
     weights: Mapping[str, float] | None = None
-    """What multiplies a classifier's loss, or the "network"'s; 1 by default. A heavier one is used less."""
     trained: Mapping[str, Trained] | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -106,11 +132,11 @@ class Sfcs(Etana):
                     f"weights must give numbers above zero to some of {names}, not {name!r}: {weight}."
                 )
 
-    def check(self, acquirer: Settings) -> None:
+    def _check(self, acquirer: Settings) -> None:
         check_one_target(self, acquirer)
 
-    def learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
-        network, generator = super().learn(table, costs)[0], np.random.default_rng(0)
+    def _learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
+        network, generator = super()._learn(table, costs)[0], np.random.default_rng(0)
         target = Target(network, table.targets[0])
         problem = Problem(network, target, for_sale(network, target, costs, None), MEMORY_LIMIT)
         stages = independent_stages(problem.prior_tables()[1], np.empty(0))
@@ -125,12 +151,12 @@ class Sfcs(Etana):
             trained={name: _train(kind, inputs, codes[:, 0], splits) for name, kind in self._kinds.items()},
         )
 
-    def prepare(self, acquirer: Settings) -> "Selection":
+    def _prepare(self, acquirer: Settings) -> "Selection":
         if self.trained is None:
             raise InputError(
                 "policy='sfcs' trains its classifiers on a table. Use it in AcquisitionClassifier."
             )
-        alone = super().prepare(acquirer)
+        alone = super()._prepare(acquirer)
         weights = dict.fromkeys([BUILT_IN, *self.trained], 1.0) | dict(self.weights or {})
         prefix, losses = _Prefix(acquirer.problem, alone.order), weights[BUILT_IN] * alone.losses
         handing = [
