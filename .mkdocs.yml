@@ -31,6 +31,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warnings: false}  # numpydoc checks the docstrings, in the tests
+            extensions: [docs/.hooks.py]
             filters: ["!^_"]
             heading_level: 1
             inherited_members: true

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from griffe import Extension
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[1]
@@ -63,3 +64,12 @@ def on_page_markdown(markdown, page, **_):
             markdown += f"\n\n## {title}\n\n" + ", ".join(f"[`{name}`]({page_of(name)})" for name in names)
     # In the repository the examples are beside docs/, and on the site they are inside it.
     return re.sub(r"\.\./(examples/\w+)\.py\)", r"\1.md)", markdown)
+
+
+class TypesAsWritten(Extension):
+    """Griffe reads a parameter's type as code, and takes the first of some choices for its default."""
+
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = re.sub(r"(?m)^(\w[\w, ]* : )\{(.+?)\}", r"\1one of \2", obj.docstring.value)
+            obj.docstring.value = obj.docstring.value.replace("path-like", "PathLike")
