@@ -480,8 +480,10 @@ class Network:
 
         Raises
         ------
+        NetworkError
+            If a field is unknown, or a value does not fit.
         InputError
-            If a name or a field is unknown, or a value does not fit.
+            If a name is unknown.
 
         Examples
         --------

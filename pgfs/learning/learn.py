@@ -1,6 +1,6 @@
 """From a table of raw values to a network."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from pgfs._utils.options import Seed, as_generator
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame, code_frame
-from pgfs.learning.discovery import SEARCHES, discover, given_parents, with_pgmpy
 from pgfs.learning.edits import with_members
+from pgfs.learning.given import learn_given
 from pgfs.learning.latent import fit_latent_classes
 from pgfs.learning.parameters import check_smoothing, estimate_network
 from pgfs.learning.sampling import fill_gaps
 from pgfs.learning.screening import screen
+from pgfs.learning.structures import SEARCHES, discover, given_parents, with_pgmpy
 from pgfs.tables.binning import BinsOption
 from pgfs.tables.coders import Combinations
 from pgfs.tables.frames import as_frame, is_dask
@@ -34,29 +35,57 @@ def learn_network(
     label_graph: Any = None,
     bins: BinsOption = None,
     smoothing: float | None = None,
+    prior_rows: float | None = None,
+    hidden: Mapping[str, int] | None = None,
     random_state: Seed = 0,
 ) -> Network:
-    """Learn a network from a table. It takes raw values, and its decisions are the target's own values.
+    """Learn a network from a table.
+
+    The network takes raw values, and its decisions are the target's own values. For a given graph, gaps,
+    unlabelled rows and hidden variables are handled by expectation maximisation (EM).
 
     Parameters
     ----------
     frame : pandas, polars or Dask DataFrame
-        Numbers, text, categories and booleans. Only a target's cells may not be empty. A Dask frame is
-        counted where it lies for "naive" with one target, and otherwise gathered.
+        Numbers, text, categories and booleans. A target's cells may be empty only if `structure` is a graph.
+        A Dask frame is counted where it lies for "naive" with one target, and otherwise gathered.
     target : str or list of str
         The column or columns to decide.
-    structure : str, graph or pgmpy estimator
+    structure : str, graph or pgmpy estimator, default "auto"
         "naive", "tree-augmented", "latent-class", "hill-climb" (pgmpy), "pc" or "ges" (causal-learn), or an
-        estimator of `pgmpy.causal_discovery`. A graph is (parent, child) pairs, {child: parents}, a
-        `Network`, or a DAG of networkx or pgmpy. "auto" is "latent-class" for one target, and
-        "tree-augmented" for several or with `smoothing`.
-    label_graph : graph
+        estimator of `pgmpy.causal_discovery`. "auto" is "latent-class" for one target, and "tree-augmented"
+        for several or with `smoothing`. A graph is (parent, child) pairs, {child: parents}, a DAG of
+        networkx or pgmpy, or an expert's `Network`. That keeps its states, info, decision and utilities, its
+        tables start EM, and its variables need not all be columns.
+    label_graph : graph, optional
         The arcs among several targets, which are otherwise learned.
     bins : int, dict or function, optional
         A number of quantiles for each numeric column, {column: cut points}, or a function from a column's
         values and classes to its cut points. By default they follow the data.
-    smoothing : number
-        Added to every count. By default, thin counts lean on those with one parent fewer.
+    smoothing : float, optional
+        Added to every count. By default, thin rows of a table lean on related rows, and for a given graph
+        the data chooses how much.
+    prior_rows : float, optional
+        How many cases each row of the expert's tables is worth, when `structure` is a `Network`. By default
+        they are worth none, but for the tables that involve a variable that was never recorded: those are
+        worth one.
+    hidden : mapping, optional
+        The number of states of each variable that is in the graph but not in the table.
+    random_state : int or Generator, default 0
+        The seed for whatever is random, such as the first tables of hidden variables.
+
+    Returns
+    -------
+    Network
+        A variable for each column, and any hidden ones.
+
+    Raises
+    ------
+    InputError
+        If a name or a structure is unknown, options do not go together, or a value is none of the states
+        that the expert's network has for it.
+    TooLargeError
+        If the tables, a search or EM would be past a limit.
 
     Examples
     --------
@@ -67,11 +96,24 @@ def learn_network(
     """
     frame = frame if is_dask(frame) else as_frame(frame)
     columns = Names(as_frame(frame._meta).columns if is_dask(frame) else frame.columns, "column")
-    is_list = isinstance(target, Iterable) and not isinstance(target, str)
-    targets = [columns.name(name) for name in (target if is_list else [target])]
+    known = structure.names if isinstance(structure, Network) else Names(())
+    targets = [
+        known.name(name) if known.matches(name) and not columns.matches(name) else columns.name(name)
+        for name in (target if isinstance(target, Iterable) and not isinstance(target, str) else [target])
+    ]
     if not targets or len(set(targets)) < len(targets):
         raise InputError(f"target must name one or more different columns, not [{listing(targets)}].")
     structure = _checked(structure, len(targets), label_graph, smoothing)
+    is_given = not (isinstance(structure, str) or hasattr(structure, "get_params"))
+    _check_priors(structure, is_given, prior_rows, hidden)
+    if is_given:
+        options: dict[str, Any] = {
+            "bins": bins,
+            "smoothing": smoothing,
+            "prior_rows": prior_rows,
+            "hidden": hidden,
+        }
+        return learn_given(as_frame(frame), targets, structure, rng=as_generator(random_state), **options)
     is_naive = isinstance(structure, str) and structure == "naive"
     if is_dask(frame) and is_naive and len(targets) == 1 and label_graph is None:
         from pgfs.learning.naive_bayes import learn_from_partitions  # it loads scikit-learn
@@ -87,11 +129,8 @@ def learn_network(
     if named in ("naive", "tree-augmented"):
         among_labels = None if label_graph is None else given_parents(label_graph, Names(targets, "target"))
         return table.network(structure, among_labels, smoothing)
-    if named or hasattr(structure, "get_params"):
-        search = SEARCHES[named] if named else with_pgmpy(structure)
-        parents = discover(search, fill_gaps(table.codes, table.labels[:, 0], rng), names)
-    else:
-        parents = given_parents(structure, names)
+    search = SEARCHES[named] if named else with_pgmpy(structure)
+    parents = discover(search, fill_gaps(table.codes, table.labels[:, 0], rng), names)
     return estimate_network(table.codes, table.coders, parents, smoothing)
 
 
@@ -110,6 +149,17 @@ def _checked(structure: Any, n_targets: int, label_graph: Any, smoothing: float 
             "label_graph goes with structure='naive' or 'tree-augmented'. Others settle those arcs."
         )
     return name or structure
+
+
+def _check_priors(structure: Any, is_given: bool, prior_rows: float | None, hidden: Any) -> None:
+    check_smoothing(prior_rows, "prior_rows")
+    is_expert = isinstance(structure, Network)
+    if prior_rows is not None and not is_expert:
+        raise InputError(
+            "prior_rows weighs the tables of an expert's network, so structure must be a Network."
+        )
+    if hidden is not None and (is_expert or not is_given):
+        raise InputError("hidden goes with a graph of arcs. A Network already has its variables' states.")
 
 
 def _latent_classes(frame: CodedFrame, rng: np.random.Generator) -> Network:

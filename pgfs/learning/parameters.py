@@ -17,6 +17,8 @@ from pgfs.tables.coders import Coder
 from pgfs.tables.coding import count
 
 _CELLS_AT_ONCE = 30_000
+_PRIOR_WEIGHTS = 2.0 ** np.arange(-6, 8)
+"""The mean pseudo-counts of a cell among which `choose_prior` chooses."""
 
 
 def estimate_table(
@@ -76,10 +78,43 @@ def _estimate_tables(
     else:
         coarser = _estimate_tables(parents[:, :-1], children, [*sizes[:-2], sizes[-1]], None, weights)
         counts += sizes[-1] * (len(sizes) - 1) * coarser[..., None, :]
-    counts[counts.sum(axis=-1) == 0] = 1.0
-    return counts / counts.sum(axis=-1, keepdims=True)
+    return as_table(counts)
 
 
-def check_smoothing(smoothing: float | None) -> None:
+def as_table(counts: Floats) -> Floats:
+    """Each row of counts as shares, which are equal in a row that has none."""
+    totals = counts.sum(axis=-1, keepdims=True)
+    return np.divide(counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0)
+
+
+def choose_prior(counts: Floats) -> Floats:
+    """The pseudo-counts for a table, by empirical Bayes: the Dirichlet prior that best explains its counts.
+
+    A row's prior mean is even, or follows the rows that differ from it in just one parent. The prior's
+    weight is then low for a table that is nearly deterministic, and high where parents hardly matter.
+    """
+    from scipy.special import gammaln
+
+    n_states, means = counts.shape[-1], [np.full(counts.shape, 1 / counts.shape[-1])]
+    if counts.ndim > 1:
+        overall = as_table(counts.reshape(-1, n_states).sum(axis=0) - counts + 1)
+        others = [counts.sum(axis=axis, keepdims=True) - counts for axis in range(counts.ndim - 1)]
+        means.append(sum(as_table(own + n_states * overall) for own in others) / len(others))
+    totals, is_seen = counts.sum(axis=-1).ravel(), counts > 0
+    totals, weights = totals[totals > 0], n_states * _PRIOR_WEIGHTS[:, None]
+
+    def evidence(mean: Floats) -> Floats:
+        cells = weights * mean[is_seen]
+        by_cell = (gammaln(cells + counts[is_seen]) - gammaln(cells)).sum(axis=1)
+        by_row = (gammaln(weights) - gammaln(weights + totals)).sum(axis=1)
+        return by_cell + by_row - np.log(_PRIOR_WEIGHTS) ** 2 / 2  # few rows stay near Laplace's rule
+
+    scores = np.array([*map(evidence, means)])
+    mean, weight = np.unravel_index(scores.argmax(), scores.shape)
+    return weights[weight] * means[mean]
+
+
+def check_smoothing(smoothing: float | None, name: str = "smoothing") -> None:
+    """Refuse a pseudo-count that is not a finite number, zero or more."""
     if smoothing is not None and not (isinstance(smoothing, Real) and 0 <= smoothing < np.inf):
-        raise InputError(f"smoothing is a count to add, zero or more, not {smoothing!r}.")
+        raise InputError(f"{name} is a count to add, zero or more, not {smoothing!r}.")

@@ -55,7 +55,7 @@ class VariableInfo:
 
     Raises
     ------
-    InputError
+    NetworkError
         If a field has the wrong type, or an impossible value.
 
     Examples

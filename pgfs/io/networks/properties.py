@@ -26,6 +26,8 @@ _REVERSED, _PADDING = "pgfs_reversed", "pgfs_padding"
 _KEYS = {own.name: f"pgfs_{own.name}" for own in fields(VariableInfo) if own.name not in ("position", "size")}
 _TEXT_FIELDS = ("role", "unit", "title", "comment")
 _SYMBOLS = {"<=": "le_", ">=": "ge_", "<": "lt_", ">": "gt_", "..": "_to_"}
+_NOT_IN_IDENTIFIER = re.compile(r"[<>]=?|\.\.|\W", re.ASCII)
+_MINUS = re.compile(r"(?<![\w ])-(?=\d)")
 # pgmpy's readers look for these words everywhere, even inside quotes.
 _KEYWORD_START = re.compile(r"v(?=ariable)|p(?=robability|otential)|n(?=ode )")
 
@@ -118,7 +120,7 @@ def stand_ins(
     chosen, copies = {}, dict[str, int]()
     for name in names if len(kept) < len(names) else ():
         if kept.get(key(name)) != name:
-            stem = re.sub(r"[<>]=?|\.\.|\W", lambda found: _SYMBOLS.get(found[0], "_"), name, flags=re.ASCII)
+            stem = _NOT_IN_IDENTIFIER.sub(lambda found: _SYMBOLS.get(found[0], "_"), _MINUS.sub("m", name))
             identifier = stem = (stem if stem[:1].isalpha() else f"x{stem}")[: dialect.longest_stand_in]
             while key(identifier) in kept or not is_allowed(identifier):
                 copies[stem] = copies.get(stem, 1) + 1
