@@ -55,6 +55,7 @@ nav:
           - policies.md
           - several-targets.md
           - networks.md
+          - network-files.md
           - inference.md
           - structures.md
       - Tables:

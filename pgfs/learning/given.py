@@ -82,8 +82,8 @@ def _fit(
     rng: np.random.Generator,
 ) -> Tables:
     """The tables, by EM from the expert's `priors` where there are some, and otherwise from counts."""
-    never_seen = (codes < 0).all(axis=0)
-    has_hidden = [bool(never_seen[family].any()) for family in families]
+    never_seen = set(np.flatnonzero(codes.max(axis=0) < 0))
+    has_hidden = [not never_seen.isdisjoint(family) for family in families]
     counts = [count(codes[:, family], [sizes[member] for member in family]) for family in families]
 
     def pseudo_counts(own: Floats, prior: Floats | None, is_unseen: bool) -> Floats:

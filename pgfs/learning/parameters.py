@@ -90,16 +90,17 @@ def as_table(counts: Floats) -> Floats:
 def choose_prior(counts: Floats) -> Floats:
     """The pseudo-counts for a table, by empirical Bayes: the Dirichlet prior that best explains its counts.
 
-    A row's prior mean is even, or follows the rows that differ from it in just one parent. The prior's
+    A row's prior mean is even, or follows the rows that differ from it in one parent. The prior's
     weight is then low for a table that is nearly deterministic, and high where parents hardly matter.
     """
     from scipy.special import gammaln
 
-    n_states, means = counts.shape[-1], [np.full(counts.shape, 1 / counts.shape[-1])]
+    n_states = counts.shape[-1]
+    means: list[Floats] = [np.full(counts.shape, 1 / n_states)]
     if counts.ndim > 1:
         overall = as_table(counts.reshape(-1, n_states).sum(axis=0) - counts + 1)
         others = [counts.sum(axis=axis, keepdims=True) - counts for axis in range(counts.ndim - 1)]
-        means.append(sum(as_table(own + n_states * overall) for own in others) / len(others))
+        means.append(np.mean([as_table(own + n_states * overall) for own in others], axis=0))
     totals, is_seen = counts.sum(axis=-1).ravel(), counts > 0
     totals, weights = totals[totals > 0], n_states * _PRIOR_WEIGHTS[:, None]
 

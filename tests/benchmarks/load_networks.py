@@ -2,16 +2,19 @@
 
 python tests/benchmarks/load_networks.py SHARED_FOLDER
 
-The docs' table goes to stdout, and every file's comparison to stderr.
+It also checks the Netica reader against the beliefs that Netica saved in its files. The docs' table goes to
+stdout, and every file's comparison to stderr.
 """
 
 import argparse
 import gzip
 import logging
 import os
+import re
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +22,7 @@ import pgmpy
 import pyagrum
 from pgmpy import readwrite
 
-from pgfs.errors import InputError
-from pgfs.graphs import Network, load_network
+from pgfs import InputError, Network, load_network, posterior
 
 PGMPY_READERS = {
     ".bif": readwrite.BIFReader,
@@ -103,6 +105,28 @@ def compare(path, network):
     return row
 
 
+def check_netica(path):
+    """Compare our posteriors with the `belief` of each node, given the file's `evidence`."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            network = load_network(path)
+    except InputError as error:
+        print(f"| {path.name} | refused: {error} |", file=sys.stderr)
+        return
+    nodes = dict(re.findall(r"(?ms)^node (\w+) \{(.*?)^\t\};", path.read_text("latin-1")))
+    findings, errors = {}, []
+    for name in network.variables:
+        if state := re.search(r"evidence = (#?)(\w+);", nodes[name]):
+            findings[name] = network.states(name)[int(state[2])] if state[1] else state[2]
+    for name in network.variables:
+        if name not in findings and (belief := re.search(r"belief = \((.*?)\);", nodes[name])):
+            errors.append(
+                np.abs(posterior(network, name, findings) - np.array(belief[1].split(","), float)).max()
+            )
+    assert max(errors) < 1e-5, f"{path.name} differs from Netica's beliefs by {max(errors)}"
+    print(f"| {path.name} | {len(errors)} of Netica's beliefs within {max(errors):.1e} |", file=sys.stderr)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("shared", type=Path, help="a folder with network files in data/networks")
@@ -112,6 +136,8 @@ def main():
     pyagrum.setNumberOfThreads(1)
     rows, table = {}, os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # pyAgrum's compiled code prints its complaints to standard output
+    for source in sorted((arguments.shared / "data" / "decisions").glob("*.dne")):
+        check_netica(source)
     with tempfile.TemporaryDirectory() as scratch:
         for source in sorted((arguments.shared / "data" / "networks").iterdir()):
             try:
@@ -124,11 +150,11 @@ def main():
                 gzip.decompress(source.read_bytes()) if source.suffix == ".gz" else source.read_bytes()
             )
             rows[plain.name] = compare(plain, network)
-            for suffix in PGMPY_READERS:
+            for suffix in [*PGMPY_READERS, ".dne"]:
                 saved = Path(scratch, f"saved-by-pgfs{suffix}")
                 network.save(saved)
                 assert load_network(saved) == network, f"{source.name} changed when saved as {suffix}"
-                if source.name == arguments.rewrite:
+                if source.name == arguments.rewrite and suffix in PGMPY_READERS:
                     compare(saved, network)
     heading = f"| File | Variables | pgfs | pgmpy {pgmpy.__version__} | pyAgrum {pyagrum.__version__} |"
     print(heading, "|---|---|---|---|---|", *(rows[name] for name in TABULATED), sep="\n", file=table)

@@ -68,6 +68,9 @@ def test_bad_input_is_one_line(run, command, message):
 def test_convert(run):
     run("convert clinic.bif clinic.xml.gz")
     assert pgfs.load_network("clinic.xml.gz") == pgfs.load_network("clinic.bif")
+    pgfs.Network({"flu": (["no", "yes"], [], [1, 0])}, title="Clinic").save("titled.dne")
+    assert "Lost" not in run("convert titled.dne titled.net").stderr
+    assert "no place for them: titles." in run("convert titled.dne titled.uai").stderr
 
 
 @pytest.mark.parametrize("table", ["cases.csv", "cases.parquet"])

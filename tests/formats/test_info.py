@@ -12,7 +12,7 @@ from pgfs import Network, NoisyMax, NoisyOr
 from tests.formats.support import CLINIC, DIAGRAM, SUFFIXES, changed, network_of, text_of
 from tests.formats.test_round_trips import AWKWARD, PGMPY
 
-TEXT = 'The node "a = b;" is a variable, {50%} // data = (1)\n\\n 发烧 <&>'
+TEXT = 'The node "a = b;" is a variable, {50%} // data = (1)\n\\n 发烧 <&> '
 DESCRIBED = Network(
     {
         **CLINIC.to_tables(),

@@ -17,7 +17,7 @@ from tests.formats.support import CLINIC, SUFFIXES, network_of, text_of
 
 AWKWARD = [
     *["<5", ">=7.5", "(0, 5]", "Asy/Patch", "0.5", "None", "True", "x", "X", "发烧", "жар", "حمى", ""],
-    *["a b", 'say "hi"', "back\\n", "two\nlines", "a\rb", "50% // /* #", "{;|}", "&amp;", "table", "x_5"],
+    *["a b", 'say "hi"', "back\\n", "two\nlines", "a\rb", "50% // /* #", "{;|}", "&amp;", "table", " a "],
 ]
 PGMPY = {
     "bif": (readwrite.BIFReader, readwrite.BIFWriter),

@@ -109,7 +109,7 @@ def property_texts(contents: Contents, name: str | None) -> list[str]:
 
 def describe(draft: Draft, name: str | None, texts: Iterable[str], line: int) -> None:
     """Note what `key = value` properties say, here and in XMLBIF."""
-    if pairs := [text.strip().strip('"').partition("=") for text in texts]:
+    if pairs := [text.strip().removeprefix('"').partition("=") for text in texts]:
         values = {key.strip(): percent_decode(value.strip().strip('"')) for key, _, value in pairs}
         position = _POSITION.fullmatch(values.get("position", ""))
         draft.describe(name, line, values, position=position and [*map(float, position.groups())])
