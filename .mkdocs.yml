@@ -52,6 +52,7 @@ nav:
   - Guide:
       - Networks:
           - acquiring.md
+          - decisions.md
           - policies.md
           - several-targets.md
           - networks.md

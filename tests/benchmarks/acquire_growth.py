@@ -69,6 +69,11 @@ def main():
     heading("Job", "Usual", *(f"10 times the {name}" for name in USUAL))
     for alike in zip(*(jobs(*generated(**size)) for size in sizes), strict=True):
         row(alike[0][0], *(shown(milliseconds(work)) for _, work in alike))
+    bills = []
+    for network, _ in (generated(**size) for size in sizes):
+        batch = pgfs.Acquirer(network, "y", mean_budget=3).acquire_many(network.sample(4000, 1))
+        bills.append(f"{batch.costs.mean():.2f}")
+    row("The mean bill of new cases, with a `mean_budget` of 3", *bills)
     spent, bought = many_targets()
     print(
         f"\nWith 20 targets learned from a table, a row takes {shown(spent)} and buys {bought:.0f} features."
