@@ -211,9 +211,7 @@ def default_error_cost(costs: Costs, shares: Floats) -> float:
     common as the average state, the multiple grows with its rarity, or missing it every time would cost less
     than looking for it. `shares` holds the prior of every state of every target.
     """
-    dearest = max(
-        [*first_prices(costs, costs.features), *(costs.total([name]) for name in costs.requires), 0]
-    )
+    dearest = first_prices(costs, costs.features, prerequisites=True).max(initial=0)
     shares = shares[shares > 0]
     multiple = np.clip(_RARE_MULTIPLE / (len(shares) * shares.min()), _LEAST_MULTIPLE, _MOST_MULTIPLE)
     return float(f"{(dearest or 1.0) * float(f'{multiple:.2g}'):.12g}")

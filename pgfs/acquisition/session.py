@@ -29,8 +29,8 @@ from pgfs.tables.coders import MISSING, UNAVAILABLE, UNREAD, UNSEEN
 Known = Mapping[str, Any] | pd.Series | None
 
 _UNSTARTED = IDLE - 1
-_FIRST_STEPS = 32
-"""A trace has room for this many at first, and doubles when it is full."""
+_FIRST_CELLS = 10_000
+"""A trace has room for about this many probabilities at first, and doubles when it is full."""
 _new_answer = partial(tuple.__new__, Answer)  # a third of the time of calling the class
 _OBSERVED = Outcome.OBSERVED
 _price_offers = with_fixed_types(price_offers)
@@ -349,7 +349,8 @@ class Session:
     def _replay(self, answers: list[Answer]) -> None:
         acquirer, features = self._acquirer, self._problem.features.exact
         codes = np.full((1, len(features)), UNREAD, np.int32)
-        cases = new_cases(self._problem, codes, min(len(features) + 1, _FIRST_STEPS), np.array([self._stake]))
+        self._room = min(len(features) + 2, 2 + _FIRST_CELLS // len(self._problem.prior))
+        cases = new_cases(self._problem, codes, self._room, np.array([self._stake]))
         self._run = Run(
             self._problem, acquirer.model, acquirer.objective, acquirer.planner, cases, self._known_codes
         )
@@ -411,7 +412,8 @@ class Session:
                 (UNSEEN, Outcome.EMPTY, None) if is_paid else (MISSING, Outcome.UNAVAILABLE, None)
             )
         run.model.put_value(run.stack, feature, value)
-        if len(self._answers) + 1 == run.cases.trace.shape[1] <= len(self._problem.coders):
+        if len(self._answers) + 1 == self._room:
+            self._room *= 2
             run.cases = run.cases._replace(trace=np.hstack([run.cases.trace, np.zeros_like(run.cases.trace)]))
         if offer is not None:
             run.impose(offer)

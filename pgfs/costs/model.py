@@ -91,10 +91,13 @@ def bill(offers: Iterable[Offer], unpaid: Any) -> float:
     return float(sum(unpaid[charge] for charge in {charge for offer in offers for charge in offer.charges}))
 
 
-def first_bills(offers: list[Offer], charges: Floats) -> list[float]:
-    """What each offer costs as a case's first purchase, prerequisites apart."""
+def first_bills(offers: list[Offer], charges: Floats, requiring: Costs | None = None) -> list[float]:
+    """What each offer costs as a case's first purchase: alone, or with the prerequisites of `requiring`."""
     amounts = charges.tolist()
-    return [bill([offer], amounts) for offer in offers]
+    chains = (
+        [[at] for at in range(len(offers))] if requiring is None else _chains(requiring, offers, charges, ())
+    )
+    return [bill(map(offers.__getitem__, needs), amounts) for needs in chains]
 
 
 def _chains(costs: Costs, offers: list[Offer], charges: Floats, known: Container[str]) -> list[list[int]]:

@@ -76,12 +76,14 @@ def shortlist(costs: Costs, chosen: Iterable[str]) -> Costs:
     return _only(costs, kept)
 
 
-def first_prices(costs: Costs, names: Sequence[str]) -> Floats:
-    """The least that each feature costs as a case's first purchase, prerequisites apart."""
+def first_prices(costs: Costs, names: Sequence[str], *, prerequisites: bool = False) -> Floats:
+    """The least that each feature costs as a case's first purchase, with its `prerequisites` or without."""
     offers, charges = list_offers(costs)
     least = dict.fromkeys(names, np.inf)
-    for offer, bill in zip(offers, first_bills(offers, charges), strict=True):
-        least[offer.feature] = min(least[offer.feature], bill)
+    for offer, price in zip(
+        offers, first_bills(offers, charges, costs if prerequisites else None), strict=True
+    ):
+        least[offer.feature] = min(least[offer.feature], price)
     return np.array([*least.values()])
 
 

@@ -66,7 +66,8 @@ def test_readings_in_a_batch():
     assert acquirer.acquire_many(cases, {"xray": READING}).posteriors.iloc[0].tolist() == each[0].tolist()
 
 
-def test_a_long_session_keeps_every_step():
+def test_a_long_session_keeps_every_step(monkeypatch):
+    monkeypatch.setattr("pgfs.acquisition.session._FIRST_CELLS", 4)
     network = naive_bayes(0.5, {f"x{k}": 0.55 for k in range(70)})
     result = pgfs.Acquirer(network, "y", 0).acquire(dict.fromkeys(network.variables[1:], 1))
     odds = [step.posterior["1"] / step.posterior["0"] for step in result.steps]

@@ -93,6 +93,7 @@ def test_a_bad_stake_is_named(stake, message):
         (0.07, {"a": 1, "b": 1, "lab": 23}),
         (0.001, 1),
         (0.3, pgfs.Costs({"a": 1, "b": 1, "lab": 1}, fees={"draw": (500, ["lab"])})),
+        (0.3, pgfs.Costs({"a": 500, "b": 1, "lab": 1}, requires={"lab": ["a"]})),
     ],
 )
 def test_with_nothing_set_the_rare_or_dear_to_find_are_found(prior, costs):
