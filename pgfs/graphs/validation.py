@@ -73,15 +73,15 @@ def checked_info(
     name: str, given: Any, states: tuple[str, ...], base: VariableInfo = NO_INFO
 ) -> VariableInfo:
     """Info that fits the states, from a `VariableInfo` or a mapping of the fields to change in `base`."""
-    if not isinstance(given, VariableInfo | Mapping):
+    if not isinstance(given, (VariableInfo, Mapping)):
         raise NetworkError(f"The info of {name!r} must be a mapping such as {{'price': 5}}, not {given!r}.")
     try:
         info = given
-        if isinstance(info, Mapping):
+        if not isinstance(info, VariableInfo):
             info = replace(
                 base, **{one_of(key, _INFO_FIELDS, "a field"): value for key, value in info.items()}
             )
-        if not set(info.faults).issubset(states):
+        if info.faults and not set(info.faults).issubset(states):
             info = replace(info, faults=tuple(map(Names(states, "state").name, info.faults)))
     except InputError as error:
         raise NetworkError(f"In the info of {name!r}, {error}") from None

@@ -17,7 +17,7 @@ from pgfs.io import limits
 from pgfs.learning.coded_frame import code_frame
 from pgfs.learning.em import ExpectedCounts, Tables, maximise, softened
 from pgfs.learning.parameters import as_table, choose_prior
-from pgfs.learning.structures import Parents, given_parents
+from pgfs.learning.structures import given_parents
 from pgfs.tables.binning import BinsOption
 from pgfs.tables.coders import MISSING, Bins, Categories, Coder, Hidden, factorise
 from pgfs.tables.coding import count
@@ -67,9 +67,10 @@ def learn_given(
         for name, own, family, table in zip(names, states, families, tables, strict=True)
         if expert is None or name != expert.decision
     }
-    return (
-        Network(nodes, coders) if expert is None else expert.with_tables(nodes, _new_coders(expert, coders))
-    )
+    if expert is None:
+        return Network(nodes, coders)
+    kept = {name for name in expert.variables if coders[name] is expert.coder(name)}
+    return expert.with_tables(nodes, {name: coder for name, coder in coders.items() if name not in kept})
 
 
 def _fit(
@@ -130,13 +131,6 @@ def _expert_table(expert: Network | None, family: list[str], coders: Mapping[str
     return expert.table(family[-1]) if is_kept else None
 
 
-def _new_coders(expert: Network, coders: Mapping[str, Coder]) -> dict[str, Coder]:
-    known = expert.names.exact
-    return {
-        name: coder for name, coder in coders.items() if name not in known or coder is not expert.coder(name)
-    }
-
-
 def _coded_target(column: pd.Series, name: str) -> tuple[Coder, Codes]:
     """A target's classes, where rows may be unlabelled."""
     is_labelled, codes = column.notna().to_numpy(), np.full(len(column), MISSING, np.int32)
@@ -153,9 +147,8 @@ def _coded_anew(frame: pd.DataFrame, targets: Coded, bins: BinsOption) -> Coded:
         return targets
     classes = pd.DataFrame({name: pd.Categorical(codes) for name, (_, codes) in targets.items()}, frame.index)
     table = code_frame(features, classes, bins)
-    return (
-        dict(zip(table.coders, zip(table.coders.values(), table.codes.T, strict=True), strict=True)) | targets
-    )
+    columns = zip(table.coders.items(), table.codes.T, strict=True)
+    return {name: (coder, codes) for (name, coder), codes in columns} | targets
 
 
 def _hidden_variables(frame: pd.DataFrame, graph: Any, coded: Coded, hidden: Any) -> Coded:
@@ -172,7 +165,7 @@ def _hidden_variables(frame: pd.DataFrame, graph: Any, coded: Coded, hidden: Any
             raise InputError(f"{name!r} has values in the table, so it is not hidden.")
         sizes[name] = whole_number(size, f"The number of states of {name!r}", 2, limits.STATES)
     names = Names(dict.fromkeys([*coded, *sizes]), "column")
-    parents: Parents = given_parents(graph, names)
+    parents = given_parents(graph, names)
     inner = {names.names[parent] for own in parents.values() for parent in own}
     if empty := [name for name in coded if name in inner and name not in sizes and frame[name].isna().all()]:
         hint = Hint("To choose the number, set {hidden}.", hidden={empty[0]: 3})
@@ -189,8 +182,9 @@ def _coded_as_by(
     expert: Network, frame: pd.DataFrame, targets: list[str], bins: BinsOption, must_fit: bool
 ) -> Coded:
     """The expert's variables in the expert's states, and then any other columns."""
-    columns = Names(frame.columns, "column")
-    found = {name: columns.name(name) for name in expert.variables if columns.matches(name)}
+    others = Names((column for column in frame.columns if column not in expert.names.exact), "column")
+    found = {name: others.name(name) for name in expert.variables if others.matches(name)}
+    found |= {name: name for name in expert.variables if name in frame.columns}
     if not found:
         raise InputError(f"No column of the table is a variable of the network: {listing(expert.variables)}.")
     frame = frame.rename(columns={column: name for name, column in found.items()})
@@ -219,16 +213,10 @@ def _in_states_of(
     try:
         return coder, coder.code_column(column)
     except InputError:
-        states = Names(coder.states)
-        if (
-            must_fit
-            or type(coder) is not Categories
-            or any(map(states.matches, factorise(column.astype(str))[1]))
-        ):
+        some_fit = any(map(Names(coder.states).matches, factorise(column.astype(str))[1]))
+        if must_fit or some_fit or type(coder) is not Categories:
             raise
-    message = (
-        f"No value of {column.name!r} is among its states, {listing(coder.states)}, so it gets new ones."
-    )
+    message = f"No value of {column.name!r} is among {listing(coder.states)}, so it gets new states."
     warnings.warn(message, InputWarning, stacklevel=5)
     return None
 

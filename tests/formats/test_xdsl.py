@@ -152,6 +152,14 @@ def test_a_fault_is_named_with_its_line(load, node, message):
         load(changed(TIDY, CPT, node), "xdsl")
 
 
+def test_time_slices_are_refused_as_such(load):
+    with pytest.raises(FormatError, match="line 10: 'flu' is a node of the kind 'temporal'"):
+        load(
+            changed(TIDY, "</nodes>", '</nodes><dynamic numslices="5"><cpt id="flu" order="1" /></dynamic>'),
+            "xdsl",
+        )
+
+
 def test_a_saved_file_has_identifiers_and_parents_first_as_genie_needs(tmp_path):
     tables = {"x ray": (["<5", ">5"], ["2nd"], [[1, 0]]), "2nd": (["only"], [], [1])}
     Network.from_tables(tables).save(tmp_path / "odd.xdsl")

@@ -91,6 +91,18 @@ def test_a_hidden_cause_is_found_from_bare_arcs():
         assert pgfs.learn_network(frame.assign(h=None), "y", graph) == network
 
 
+def test_names_that_differ_only_in_case_stay_apart():
+    expert = pgfs.Network({"x": (STATES, [], [0.5, 0.5]), "X": (STATES, ["x"], COPY)})
+    np.testing.assert_allclose(pgfs.learn_network({"x": STATES * 9}, "x", expert).table("X"), COPY)
+
+
+def test_latents_of_a_pgmpy_graph_are_hidden():
+    from pgmpy.base import DAG
+
+    network = pgfs.learn_network(ROWS[:100], "y", DAG([("h", "y"), ("h", "c")], latents={"h"}))
+    assert (network.parents("c"), network.info("h").role) == (("h",), "hidden")
+
+
 def test_cases_that_the_expert_rules_out_are_learned_from():
     expert = pgfs.Network({"a": (STATES, [], [0.5, 0.5]), "y": (STATES, ["a"], [[1, 0], [1, 0]])})
     network = pgfs.learn_network({"a": [None] * 10, "y": ["yes"] * 10}, "y", expert, prior_rows=5)

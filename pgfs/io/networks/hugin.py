@@ -187,7 +187,8 @@ def _read_node(scanner: Scanner, draft: Draft) -> None:
     numbers = {}
     if subtype in (["interval"], ["number"]) and values and kind != "utility":
         numbers["edges" if are_edges else "values"] = attributes["state_values"].numbers
-    _describe(draft, name, attributes, line, **numbers)
+    if attributes.keys() - {"states"}:
+        _describe(draft, name, attributes, line, **numbers)
 
 
 def _describe(draft: Draft, name: str | None, attributes: dict[str, _Value], line: int, **info: Any) -> None:

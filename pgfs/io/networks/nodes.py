@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from numbers import Real
@@ -88,12 +88,8 @@ class VariableInfo:
 
 def stated(info: VariableInfo) -> dict[str, Any]:
     """The fields that are not at their defaults."""
-    defaults = vars(VariableInfo)
-    return {
-        name: value
-        for name, value in vars(info).items()
-        if type(value) is not type(defaults[name]) or value != defaults[name]
-    }
+    defaults = vars(VariableInfo)  # None, "" and (), of which Python has only one each
+    return {name: value for name, value in vars(info).items() if value is not defaults[name]}
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -102,7 +98,7 @@ def _checked(name: str, value: Any) -> Any:
         return one_of(value, ["target", "observation", "hidden", "decision", None], "role")
     if name in ("unit", "title", "comment"):
         if isinstance(value, str):
-            return value
+            return str(value)
         wanted = "text"
     elif name in ("faults", "state_titles"):
         return tuple(map(str, _items(value)))
@@ -129,13 +125,13 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return list(value) if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
 
 
 def _number(value: Any) -> float:
     """NaN for anything but a number."""
     try:
-        return float(value) if isinstance(value, int | float | Real) else math.nan
+        return float(value) if isinstance(value, (float, int, Real)) else math.nan
     except OverflowError:
         return math.nan
 

@@ -137,7 +137,7 @@ def _drawn_nodes(parent: Element) -> Iterator[Element]:
 def _drawing(node: Element) -> dict[str, Any]:
     info: dict[str, Any] = {"comment": _comment(node)}
     for child in node.children:
-        if child.tag == "name":
+        if child.tag == "name" and child.text != node.attributes["id"]:
             info["title"] = child.text
         elif child.tag == "position" and len(box := read_numbers(child.text, 4, child.line)) == 4:
             left, top, width, height = box[0], box[1], box[2] - box[0], box[3] - box[1]
