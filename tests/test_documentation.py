@@ -2,11 +2,14 @@
 
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import pgfs
+from pgfs.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -34,6 +37,10 @@ def test_page(page, tmp_path, monkeypatch):
     script.write_text("\n".join(python_blocks(page)), encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     assert runpy.run_path(str(script), run_name="__main__")["pgfs"] is pgfs
+    if page.parent.name == "tutorials":  # their commands use the files that their Python wrote
+        for command in re.findall(r"^pgfs (.+)", page.read_text(encoding="utf-8"), re.MULTILINE):
+            result = CliRunner().invoke(main, shlex.split(command))
+            assert result.exit_code == 0, result.output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_id)

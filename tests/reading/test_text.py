@@ -258,6 +258,14 @@ def test_the_model_says_which_words_are_states(write):
     assert pgfs.read_table(path)["count"].isna().sum() == 2
 
 
+def test_intervals_and_columns_asked_for_take_numbers_as_they_are_written(write):
+    tables = {"dose": (["low", "high"], [], [0.5, 0.5]), "cups": (["None", "some"], [], [0.5, 0.5])}
+    network = pgfs.Network.from_tables(tables, info={name: {"edges": [0, 1, 9]} for name in tables})
+    path = write("dose;cups;Loan;id\n0,5;None;1.234,50;1\n2,5;3;$5;2\n")
+    (block,) = files.stream_numbered(path, Options(network, numbers=["loan"]))
+    assert block.to_numpy().tolist() == [[0.5, "None", 1234.5, "1"], [2.5, "3", 5, "2"]]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_far_down_the_file(write, monkeypatch, encoding):
     monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 64)

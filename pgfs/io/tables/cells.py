@@ -20,6 +20,7 @@ from pgfs._utils.names import Names, case_twins, composed
 from pgfs.errors import FormatError, Hint, InputWarning
 from pgfs.io.tables.options import Options
 from pgfs.tables.coders import Bins
+from pgfs.tables.intervals import NumericStates
 
 TEXT = pa.large_string()
 SET_DECIMAL = Hint("Set {decimal} to '.' or ','.")
@@ -135,7 +136,7 @@ class ColumnReader:
         candidates = [
             at
             for at, coder in enumerate(self._coders)
-            if firsts[at] not in words and at not in self._verbatim and isinstance(coder, Bins | None)
+            if firsts[at] not in words and at not in self._verbatim and _takes_numbers(coder)
         ]
         plain, others, batches = [], [], list(self._batches(candidates))
         while batches:
@@ -263,6 +264,12 @@ class ColumnReader:
         is_whole = pc.all(pc.match_substring_regex(cells, "^-?[0-9]{1,18}$"), skip_nulls=False).as_py()
         values = cells.cast(pa.int64() if is_whole else pa.float64()).to_numpy(zero_copy_only=False)
         return values / 100 if b"%" in text else values.copy()
+
+
+def _takes_numbers(coder: Any) -> bool:
+    if isinstance(coder, NumericStates):  # a state such as None must not be taken for a gap
+        return not any(map(Names(coder.states).matches, _MISSING_WORDS))
+    return isinstance(coder, Bins | None)
 
 
 def _starts_decimals(is_mark: NDArray[np.bool_], ends: NDArray[np.int64], values: NDArray[Any]) -> bool:

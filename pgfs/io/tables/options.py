@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from pgfs._utils.names import Names
 from pgfs.errors import InputError, TooLargeError
-from pgfs.tables.coders import Coder
+from pgfs.tables.coders import Bins, Coder
 
 MOST_CELLS = 10**9
 MOST_COLUMNS = 2_000_000
@@ -28,6 +29,8 @@ class Options:
     encoding: str | None = None
     missing: Collection[str] = ()
     text: Collection[str] = ()
+    numbers: Collection[str] = ()
+    """Columns to read as numbers, although the model does not know them."""
     has_codes: bool = True
     """Whether a column of 1.5 and 1.50 may hold two codes. In a price list it does not."""
 
@@ -39,7 +42,7 @@ class Options:
         is_line = isinstance(self.header, int) and self.header >= 1
         if not (is_line or self.header is None or self.header is False):
             raise InputError(f"header must be True, False or a line number from 1, not {self.header!r}.")
-        for name in ("missing", "text"):
+        for name in ("missing", "text", "numbers"):
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
 
@@ -53,6 +56,8 @@ class Options:
 
     def coder(self, column: str) -> Coder | None:
         """How the model, if it knows the column, reads its values."""
+        if self.numbers and Names(self.numbers).matches(column):
+            return Bins(column, [])
         is_known = self.network is not None and self.network.names.find(column) is not None
         return self.network.coder(column) if is_known else None
 
