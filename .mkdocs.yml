@@ -49,6 +49,8 @@ nav:
       - glossary.md
       - references.md
       - changelog.md
+  - Tutorials:
+      - tutorials/expert-network.md
   - Guide:
       - Networks:
           - acquiring.md
