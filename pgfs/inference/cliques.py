@@ -20,6 +20,8 @@ HOPELESS = 2**50
 _HOPELESS_DEGREE = 50
 _SMALL_TREE = 2_000
 _SMALL_CLIQUE = 64
+_LARGE_CLIQUE = 20_000
+_RUN = 16
 _MESSAGE_OVERHEAD = 20
 
 
@@ -216,4 +218,12 @@ def _share_marginals(clique: Clique, sizes: Sizes) -> None:
             groups.append(group := Clique(shared, source=clique.source))
         group.scope |= shared
         group.children.append(child)
-    clique.children = [group if len(group.children) > 1 else group.children[0] for group in groups]
+    # A marginal that keeps the variables which vary fastest is summed in runs, several times as quickly.
+    fastest: Scope = frozenset()
+    for variable in sorted(clique.scope, reverse=True) if cells >= _LARGE_CLIQUE else ():
+        fastest |= {variable} if n_cells(fastest, sizes) < _RUN else set()
+    clique.children = []
+    for group in groups:
+        is_widened = not fastest <= group.scope and n_cells(group.scope | fastest, sizes) <= cells / 8
+        group.scope |= fastest if is_widened else set()
+        clique.children.append(group if is_widened or len(group.children) > 1 else group.children[0])

@@ -10,8 +10,9 @@ from pgfs._compile.linking import by_reference
 from pgfs._utils.arrays import Floats
 from pgfs.inference.cliques import Clique, Scope
 from pgfs.inference.marginals import Table, calibrate, lay_out
-from pgfs.inference.messages import Tree
+from pgfs.inference.messages import JunctionTree
 from pgfs.inference.plan import Plan
+from pgfs.inference.sweeps import NO_SWEEPS, Sweeps, plan_sweeps, sweep_work
 
 FAMILY = np.dtype(
     [
@@ -20,6 +21,7 @@ FAMILY = np.dtype(
         ("emissions", np.int64),
         ("column", np.int64),
         ("width", np.int64),
+        ("rows", np.int64),
     ]
 )
 READOUT = np.dtype([("row", np.uint32), ("label", np.uint32)])
@@ -34,7 +36,7 @@ class Engine(NamedTuple):
     and all the targets' states as *labels*.
     """
 
-    tree: Tree
+    tree: JunctionTree
     log_prior: Floats
     families: np.ndarray
     readouts: np.ndarray
@@ -47,6 +49,8 @@ class Engine(NamedTuple):
     """Cells this small are skipped in scoring candidates, though never in a posterior."""
     rough_emissions: NDArray[np.float32]
     """If any are, scoring reads these, which is twice as fast. They err low, so that no gain is made up."""
+    sweeps: Sweeps
+    """How to tabulate the observables against the targets, unless they are `joined`."""
 
     def with_tables(self, log_prior: Floats, emissions: Floats) -> "Engine":
         rough = _rough(emissions, self.negligible)
@@ -81,6 +85,7 @@ def compile_engine(plan: Plan, negligible: float = 0.0) -> Engine:
             sum(matrix.size for matrix in matrices),
             column,
             bounds[-1] - column,
+            len(matrices[0]),
         )
         readouts.append(readout)
         emissions.append(np.hstack(matrices).ravel())
@@ -88,14 +93,18 @@ def compile_engine(plan: Plan, negligible: float = 0.0) -> Engine:
     for lengths in ("readouts", "emissions"):
         families[lengths] = np.cumsum(families[lengths]) - families[lengths]
     label_bounds = np.cumsum([0, *families["width"][len(members) :]])
-    exact = np.concatenate(emissions)
+    exact, sweeps = np.concatenate(emissions), NO_SWEEPS
+    if not plan.joined:
+        row_links = len(tree.links) + families["readouts"]
+        tree = tree._replace(links=np.concatenate([tree.links, *(readout["row"] for readout in readouts)]))
+        sweeps = plan_sweeps(tree, families, places, len(plan.targets), row_links)
     return Engine(
         tree, log_prior, families, np.concatenate(readouts), exact, places, label_bounds, plan.joined,
-        float(negligible), _rough(exact, negligible),
+        float(negligible), _rough(exact, negligible), sweeps,
     )  # fmt: skip
 
 
-def _working_tables(plan: Plan) -> tuple[Tree, Floats, dict[Scope, tuple[int, Table]]]:
+def _working_tables(plan: Plan) -> tuple[JunctionTree, Floats, dict[Scope, tuple[int, Table]]]:
     """The calibrated working tree, and the number and table of each family's clique."""
     full = calibrate(plan.full_tree, plan.factors, plan.sizes)
     assert full is not None, "a network without evidence has mass"
@@ -126,5 +135,5 @@ def step_work(engine: Engine) -> int:
     labels, columns = int(engine.label_bounds[-1]), int(engine.sensors[2, -1])
     cliques = engine.tree.cliques[engine.families["clique"]]
     products = int((cliques["stop"] - cliques["start"]) @ (engine.families["width"] + 16)) // 8
-    one_pass = message_work(engine) + products
-    return 300 + one_pass * (1 if engine.joined else 1 + labels) + labels * columns
+    scoring = products if engine.joined else sweep_work(engine.sweeps, engine.families)
+    return 300 + message_work(engine) + scoring + labels * columns

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pgfs._utils.arrays import Floats
 from pgfs.graphs import Network
 from pgfs.inference.cliques import Clique, Scope, Sizes, hosts, n_cells
-from pgfs.inference.messages import CLIQUE, Links, Tree, calibrate_logs, log_marginal
+from pgfs.inference.messages import CLIQUE, JunctionTree, Links, calibrate_logs, log_marginal, run_of
 
 _EXPANDED_CELLS = 128
 """A noisy node with a table no larger than this is quicker as that table."""
@@ -149,7 +149,7 @@ def calibrate(root: Clique, factors: Sequence[Factor], sizes: Sizes) -> dict[Cli
         for child in clique.children
     }
     tree, logs = lay_out(tables, separators, sizes)
-    if not calibrate_logs(tree, logs, np.empty(spare_size(tree))):
+    if not calibrate_logs(tree, logs, np.empty(spare_size(tree)), True):
         return None
     for (clique, table), place in zip(tables.items(), tree.cliques, strict=True):
         marginal = logs[place["start"] : place["stop"]]
@@ -178,7 +178,7 @@ def _product(scope: Scope, factors: Sequence[Factor], sizes: Sizes) -> Table:
 
 def lay_out(
     tables: Mapping[Clique, Table], separators: Mapping[Clique, Table], sizes: Sizes
-) -> tuple[Tree, Floats]:
+) -> tuple[JunctionTree, Floats]:
     """Flatten a tree. `tables` is in the order of `descend`; `separators` are those above each clique."""
     number = {clique: index for index, clique in enumerate(tables)}
     parent = {child: clique for clique in tables for child in clique.children}
@@ -193,15 +193,17 @@ def lay_out(
     cliques["start"], cliques["stop"] = bounds[:count], bounds[1 : count + 1]
     cliques["separator_start"][1:], cliques["separator_stop"][1:] = bounds[count:-1], bounds[count + 1 :]
     cliques["own_links"][1:], cliques["parent_links"][1:] = link_starts[:-1:2], link_starts[1::2]
+    runs = [run_of(own) for own in links]
+    cliques["own_run"][1:], cliques["parent_run"][1:] = runs[::2], runs[1::2]
     cliques["parent"][1:] = [number[parent[clique]] for clique in below]
     cliques["is_marginal"][1:] = [tables[clique] is separators[clique] for clique in below]
     last = list(range(count))
     for clique in reversed(below):
         last[number[parent[clique]]] = max(last[number[parent[clique]]], last[number[clique]])
     cliques["last_descendant"] = last
-    return Tree(cliques, np.concatenate([np.empty(0, np.uint32), *links])), np.concatenate(logs)
+    return JunctionTree(cliques, np.concatenate([np.empty(0, np.uint32), *links])), np.concatenate(logs)
 
 
-def spare_size(tree: Tree) -> int:
+def spare_size(tree: JunctionTree) -> int:
     """The scratch space that messages need."""
     return 2 * int((tree.cliques["separator_stop"] - tree.cliques["separator_start"]).max())

@@ -96,6 +96,8 @@ class Scratch(NamedTuple):
     tables: Floats
     tape: Floats
     """The tables of the forward pass, for the backward pass to read."""
+    most_work: int
+    """The cells that the exact method may visit."""
 
 
 def new_scratch(links: Links) -> Scratch:
@@ -107,6 +109,7 @@ def new_scratch(links: Links) -> Scratch:
         np.empty(rows + diseases, _STEP),
         np.empty((3, _MOST_CELLS)),
         np.empty(_TAPE_CELLS),
+        _MOST_WORK,
     )
 
 
@@ -311,7 +314,7 @@ def _schedule(links: Links, scratch: Scratch, readings: np.ndarray) -> tuple[int
                 scratch.links[at].stride, at = reading.stride, scratch.links[at].previous
             steps, work = steps + 1, work + cells
             step.cells, disease.place = cells, steps
-            if cells > _MOST_CELLS or (work > _MOST_WORK and len(readings) > ALWAYS_EXACT_READINGS):
+            if cells > _MOST_CELLS or (work > scratch.most_work and len(readings) > ALWAYS_EXACT_READINGS):
                 return -1, work
         step = scratch.steps[steps]
         step.subject, step.before = chosen, cells

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgfs._compile.kernels import copy, fill, lean_kernel, subroutine, with_fixed_types
-from pgfs._compile.linking import by_reference, span
+from pgfs._compile.linking import by_reference, check_interrupt, span
 from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.costs.model import CostModel, revealed
 from pgfs.graphs import Network
@@ -37,8 +37,9 @@ from pgfs.inference.belief import (
 from pgfs.inference.engine import Engine, compile_engine, message_work, step_work
 from pgfs.inference.evidence import Evidence, impossible
 from pgfs.inference.marginals import spare_size
-from pgfs.inference.messages import calibrate_logs, spread
+from pgfs.inference.messages import LARGE, calibrate_logs, spread
 from pgfs.inference.plan import plan_inference
+from pgfs.inference.sweeps import run_sweep
 from pgfs.measures.information import add_mutual_information, entropy
 from pgfs.tables.coders import UNREAD
 
@@ -161,7 +162,9 @@ class TreeModel(BeliefModel):
         extra = frozenset(name for name in known if name not in self._features)
         if (compiled := self._compilations.get(extra)) is None:
             observables = [*self._features, *sorted(extra)]
-            plan = plan_inference(self._network, self._groups, observables, self._memory_limit)
+            plan = plan_inference(
+                self._network, self._groups, observables, self._memory_limit, self._negligible > 0
+            )
             prior = _prior(compile_engine(plan, self._negligible), self._members)
             compiled = _Compiled(prior, {name: index for index, name in enumerate(observables)}, str(plan))
             # Replacing the dictionary, rather than changing it, is safe among threads.
@@ -183,7 +186,7 @@ def _prior(engine: Engine, members: Integers) -> TreeBelief:
         np.full((1, engine.sensors.shape[1]), UNREAD, np.int32),
         np.empty((1, labels)),
         np.empty((labels + members.max(initial=-1) + 1, columns)),
-        np.empty(max(spare_size(engine.tree), 3 * columns)),
+        np.empty(max(spare_size(engine.tree), 3 * columns, engine.sweeps.scratch)),
     )
     _read_posterior(belief, 0)
     return belief
@@ -191,6 +194,8 @@ def _prior(engine: Engine, members: Integers) -> TreeBelief:
 
 @copy_level.register(TreeBelief)
 def _copy_level(belief: TreeBelief, source: int, destination: int) -> None:
+    if belief.cells.shape[1] > LARGE:  # every search copies a level before it imagines a value
+        check_interrupt()
     copy(belief.cells[source], belief.cells[destination])
     copy(belief.codes[source], belief.codes[destination])
     copy(belief.posterior[source], belief.posterior[destination])
@@ -276,7 +281,7 @@ def _recompute(belief: TreeBelief, level: int) -> bool:
             cells, readouts, likelihood = _likelihood(engine, logs, seen, codes[seen])
             for cell in range(len(cells)):
                 cells[cell] += np.log(likelihood[readouts[cell].row])
-    possible = calibrate_logs(engine.tree, logs, belief.spare)
+    possible = calibrate_logs(engine.tree, logs, belief.spare, False)
     for cell in range(len(logs)):
         logs[cell] = np.exp(logs[cell])
     belief.cells[level, -1] = 1.0
@@ -361,25 +366,34 @@ def _add_scaled(row: Floats, weight: float, other: Floats) -> None:
 
 
 @subroutine
-def _tabulate_apart(belief: TreeBelief, level: int, target: int) -> None:
-    """A pass for each state of a target. After the first target, the likeliest state gets what is left."""
-    engine = belief.engine
-    bounds, posterior, joints = engine.label_bounds, belief.posterior[level], belief.joints
-    sensor, first = engine.sensors.shape[1] - len(bounds) + 1 + target, bounds[target]
-    rest = likeliest(posterior, bounds, target) if target else -1
-    for label in range(bounds[1] if target else 0):
-        if posterior[label] > 0:
-            _add_scaled(joints[rest], 1.0, joints[label])
-    for label in range(first, bounds[target + 1]):
-        if posterior[label] > 0 and label != rest:
-            copy_level(belief, level, level + 1)
-            chance = suppose(belief, level + 1, sensor, label - first)
-            cells = belief.cells[level + 1]
-            for cell in range(len(cells)):
-                cells[cell] *= chance
-            _add_joints(engine, cells, joints[label:])
-            if target:
-                _add_scaled(joints[rest], -1.0, joints[label])
+def _tabulate_apart(belief: TreeBelief, level: int) -> None:
+    """Run the sweeps, and give each outcome that they omit what its sensor's others leave of the total."""
+    engine, posterior, joints = belief.engine, belief.posterior[level], belief.joints
+    sweeps, bounds, starts = engine.sweeps, engine.label_bounds, engine.sensors[1]
+    for sweep in range(len(sweeps.outcomes)):
+        run_sweep(
+            sweeps,
+            sweep,
+            engine.tree,
+            engine.families,
+            engine.emissions,
+            belief.cells[level],
+            joints,
+            belief.spare,
+        )
+    for sensor in range(len(sweeps.omitted) if sweeps.from_features else 0):
+        for label in range(len(posterior)):
+            left = posterior[label]
+            for column in range(starts[sensor], sweeps.omitted[sensor]):
+                left -= joints[label, column]
+            joints[label, sweeps.omitted[sensor]] = max(left, 0.0)
+    for target in range(1, 0 if sweeps.from_features else len(bounds) - 1):
+        last = joints[bounds[target + 1] - 1]
+        fill(last, 0.0)
+        for label in range(bounds[1]):
+            _add_scaled(last, 1.0, joints[label])
+        for label in range(bounds[target], bounds[target + 1] - 1):
+            _add_scaled(last, -1.0, joints[label])
 
 
 @subroutine
@@ -416,15 +430,15 @@ def _add_members(belief: TreeBelief, level: int, weights: Floats, information: F
 def _measure_features(belief: TreeBelief, level: int, weights: Floats, information: Floats) -> None:
     engine, posterior = belief.engine, belief.posterior[level]
     bounds = engine.label_bounds
-    for label in range(len(posterior)):
-        if posterior[label] > 0:
-            fill(belief.joints[label], 0.0)
+    if engine.joined:
+        for label in range(len(posterior)):
+            if posterior[label] > 0:
+                fill(belief.joints[label], 0.0)
+        _add_joints(engine, belief.cells[level], belief.joints)
+    else:
+        _tabulate_apart(belief, level)
     fill(information, 0.0)
     for target in range(len(bounds) - 1):
-        if engine.joined:
-            _add_joints(engine, belief.cells[level], belief.joints)
-        else:
-            _tabulate_apart(belief, level, target)
         if len(weights) and len(belief.members):
             _add_members(belief, level, weights, information)
         else:

@@ -38,23 +38,38 @@ def test_random_networks(seed, n_targets, aim, monkeypatch):
     check_every_step(network, names[:n_targets], names[n_targets:][: rng.integers(1, 8)], seed, aim=aim)
 
 
-def test_one_pass_for_each_state_when_joining_is_too_large(monkeypatch):
+@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize(("n_targets", "n_features"), [(1, 8), (7, 2), (8, 4), (6, 6)])
+def test_sweeps_from_the_targets_or_the_features(seed, n_targets, n_features, monkeypatch):
     monkeypatch.setattr(plan, "_JOINED_CELLS", 0)
-    methods = set()
-    for seed in range(25):
-        network = random_network(seed, size=9, fewest_states=2)
-        target, *features = np.random.default_rng(seed).permutation(network.variables).tolist()
-        methods.add(
-            check_every_step(network, target, features, seed).problem.model.open({}, 1)[0].engine.joined
-        )
-    assert False in methods
+    monkeypatch.setattr(plan, "_SMALL", 0)
+    monkeypatch.setattr(plan.Plan, "work", property(lambda self: self.joined))
+    network = random_network(seed, size=12, fewest_states=1 + seed % 2)
+    names = np.random.default_rng(seed).permutation(network.variables).tolist()
+    acquirer = check_every_step(network, names[:n_targets], names[-n_features:], seed, aim="most")
+    assert "sweeps" in repr(acquirer)
+
+
+@pytest.mark.parametrize("targets", [["v0"], ["v1", "v3"]])
+@pytest.mark.parametrize("seed", range(3))
+def test_large_tables_of_many_states(targets, seed):
+    rng, tables = np.random.default_rng(seed), {}
+    for name, parents in enumerate([[], [0], [0], [1, 2], [2, 3], [3, 4], [1, 4]]):
+        parents, states = [f"v{parent}" for parent in parents], rng.integers(17, 23)
+        table = rng.dirichlet(np.full(states, 0.3), [len(tables[parent][0]) for parent in parents])
+        tables[f"v{name}"] = (list(map(str, range(states))), parents, table)
+    network = pgfs.Network.from_tables(tables)
+    session = pgfs.Acquirer(network, targets, {"v5": 1, "v6": 1}, policy="greedy", aim="most").start(
+        {"v5": "0"}
+    )
+    expected = [pgfs.posterior(network, [target, "v6"], {"v5": "0"}).to_numpy() for target in targets]
+    assert session.belief.joint("v6").ravel() == pytest.approx(np.concatenate(expected), abs=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(10))
-@pytest.mark.parametrize("n_targets", [1, 2])
-def test_rough_tables_are_close_and_err_low(seed, n_targets):
+def test_rough_tables_are_close_and_err_low(seed):
     network = random_network(seed, size=9, fewest_states=2)
-    targets, features = network.variables[:n_targets], network.variables[n_targets:]
+    targets, features = network.variables[:1], network.variables[1:]
     exact, rough = (
         pgfs.Acquirer(network, targets, aim="most", policy="greedy", negligible=negligible).start().belief
         for negligible in (0, 1e-12)

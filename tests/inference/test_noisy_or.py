@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pgfs
-from pgfs.inference import models, noisy_or_belief
+from pgfs.inference import models, noisy_or, noisy_or_belief
 from tests.oracles import joint, mutual_information
 
 YES_NO = ["no", "yes"]
@@ -138,6 +138,18 @@ def test_past_its_reach_the_posterior_is_close_and_says_so(large):
         alone = pgfs.posterior(large, "d4", case)
     assert alone.attrs["note"] == result.note
     assert alone["yes"] == pytest.approx(result.posterior["d4", "yes"], abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_approximation_is_near_the_exact_method(large, seed, monkeypatch):
+    case = large.do(dict.fromkeys(["d1", "d2"], "yes")).sample(1, seed).iloc[0]
+    positive = [name for name in named(large, "f") if case[name] == "yes" and len(large.parents(name)) > 1]
+    acquirer, known = pgfs.Acquirer(large, named(large, "d"), aim="most"), dict.fromkeys(positive[:16], "yes")
+    exact = acquirer.start(known).result()
+    monkeypatch.setattr(noisy_or, "_MOST_WORK", 0)
+    rough = acquirer.start(known).result()
+    assert (bool(exact.note), bool(rough.note)) == (False, True)
+    assert rough.posterior.to_numpy() == pytest.approx(exact.posterior.to_numpy(), abs=0.05)
 
 
 def test_hundreds_of_negative_findings_do_not_rule_a_disease_out():
