@@ -51,8 +51,8 @@ def parquet(column, groups):
 
 
 def dense_network():
-    """Small tables, but every pair of the 40 causes has a child."""
-    causes, either = [f"c{number}" for number in range(40)], np.full((2, 2, 2), [0.6, 0.4])
+    """Small tables, but every pair of the 40 causes has a child, which is no noisy-OR."""
+    causes, either = [f"c{number}" for number in range(40)], 0.2 + 0.6 * np.eye(2)[[[0, 1], [1, 0]]]
     tables = {name: (["a", "b"], [], [0.5, 0.5]) for name in causes}
     return tables | {"+".join(pair): (["a", "b"], pair, either) for pair in itertools.combinations(causes, 2)}
 
