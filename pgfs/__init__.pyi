@@ -24,9 +24,15 @@ from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
 from .errors import NetworkError as NetworkError
+from .errors import OutOfRangeWarning as OutOfRangeWarning
 from .errors import TooLargeError as TooLargeError
 from .estimators.classifier import AcquisitionClassifier as AcquisitionClassifier
-from .estimators.handover import Person as Person
+from .estimators.deferral import Person as Person
+from .estimators.regressor import AcquisitionRegressor as AcquisitionRegressor
+from .estimators.results import LearnedBatch as LearnedBatch
+from .estimators.results import LearnedResult as LearnedResult
+from .estimators.results import RegressionBatch as RegressionBatch
+from .estimators.results import RegressionResult as RegressionResult
 from .explain.analysis import Analysis as Analysis
 from .explain.explainer import Explainer as Explainer
 from .explain.questionnaires import Questionnaire as Questionnaire

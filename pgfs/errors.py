@@ -89,6 +89,10 @@ class InputWarning(Hinted, UserWarning):
     """
 
 
+class OutOfRangeWarning(InputWarning):
+    """A number lies far outside the values that a model learned from."""
+
+
 class NetworkError(InputError):
     """The variables, arcs or tables do not make a Bayesian network."""
 

@@ -1,12 +1,17 @@
 """A saved file becomes its model."""
 
+from typing import Any
+
 from pgfs.errors import FormatError, TooLargeError
 from pgfs.estimators.classifier import AcquisitionClassifier
-from pgfs.estimators.saving import KIND, read_classifier
-from pgfs.estimators.soundness import check_planner
+from pgfs.estimators.model import Learned
+from pgfs.estimators.regressor import AcquisitionRegressor
+from pgfs.estimators.saving import read_model
+from pgfs.estimators.validation import check_planner
 from pgfs.io.container import read_container
 from pgfs.io.files import FilePath, naming
 
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (AcquisitionClassifier, AcquisitionRegressor)}
 # What our constructors, NumPy and pandas raise when given the wrong parts.
 _MISFITS = (
     ValueError,
@@ -19,9 +24,28 @@ _MISFITS = (
 )
 
 
-def load(path: FilePath) -> AcquisitionClassifier:
-    """The model that `save` wrote. Nothing in the file is run. A damaged or newer file is a `FormatError`.
+def load(path: FilePath) -> Any:
+    """Open a model that `save` wrote. Nothing in the file is run.
 
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+
+    Returns
+    -------
+    AcquisitionClassifier or AcquisitionRegressor
+        The fitted model.
+
+    Raises
+    ------
+    FormatError
+        If the file is damaged, or is from a newer release.
+    TooLargeError
+        If it is past a limit.
+
+    Examples
+    --------
     >>> import pathlib, tempfile
     >>> model = AcquisitionClassifier().fit([["red"], ["blue"]] * 20, ["stop", "go"] * 20)
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -31,11 +55,15 @@ def load(path: FilePath) -> AcquisitionClassifier:
     """
     header, arrays = read_container(path)
     with naming(path):
-        if header.get("kind") != KIND:
+        if (kind := _KINDS.get(str(header.get("kind")))) is None:
             raise FormatError(f"This pgfs cannot load a model of kind {header.get('kind')!r}. Upgrade pgfs.")
         try:
-            settings, learned, named = read_classifier(header, arrays)
-            model = AcquisitionClassifier(**settings)._adopt(learned, named)
+            settings, learned, named = read_model(header, arrays)
+            if (kind is AcquisitionRegressor) != (
+                isinstance(learned, Learned) and len(learned.scale.centres) > 0
+            ):
+                raise FormatError("its target is of another kind")
+            model = kind(**settings)._adopt(learned, named)
             check_planner(model.acquirer_)
         except TooLargeError:
             raise

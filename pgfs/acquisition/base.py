@@ -95,7 +95,12 @@ class BaseAcquirer:
         aims = self.target, self.problem.target.together, self.budget, self.mean_budget, self.confidence
         is_published = not isinstance(self._policy, str) and not isinstance(self.planner, OwnPolicy)
         policy = self.policy, self._policy if is_published else None
-        return digest([self.network, self.costs, aims, policy, losses, self.learned])
+        return digest([self.network, self.costs, aims, policy, losses, self._identity])
+
+    @property
+    def _identity(self) -> Any:
+        """What stands for `learned` in a fingerprint."""
+        return self.learned
 
     @property
     def _errors_are_priced(self) -> bool:

@@ -60,7 +60,7 @@ SEARCH_LEVELS = _DEPTH + 2
 def choose(belief: Stack, space: Workspace, level: int, cheapest: int, over_budget: bool) -> int:
     """The action for the case in focus, at a priced level where nothing is free."""
     objective, node = space.objective, space.nodes[level]
-    if _reaches_confidence(belief, objective, level):
+    if reaches_confidence(belief, objective, level):
         return CONFIDENT
     if cheapest < 0 or node.bought >= objective.most_features:
         return BUDGET if over_budget or cheapest >= 0 else EXHAUSTED
@@ -75,8 +75,8 @@ def choose(belief: Stack, space: Workspace, level: int, cheapest: int, over_budg
     return node.planned if is_planned else best if best >= 0 else BUDGET if over_budget else UNINFORMATIVE
 
 
-@subroutine
-def _reaches_confidence(belief: Stack, objective: Objective, level: int) -> bool:
+@generic
+def reaches_confidence(belief: Stack, objective: Objective, level: int) -> bool:
     posterior, enough = posterior_at(belief, level), objective.confidence - ROUNDING
     if is_confident(objective, posterior):
         return True
@@ -87,7 +87,7 @@ def _reaches_confidence(belief: Stack, objective: Objective, level: int) -> bool
 
 @specialised
 def _is_met_jointly(belief: Stack, objective: Objective) -> bool:
-    return _reaches_confidence(belief, objective, 0)
+    return reaches_confidence(belief, objective, 0)
 
 
 def is_met_by_prior(model: BeliefModel, objective: Objective) -> bool:

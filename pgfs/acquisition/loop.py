@@ -169,7 +169,7 @@ def _take(belief: Stack, space: Workspace, cases: Cases, level: int, feature: in
     """Pay for the chosen offer and observe its value. False if that is impossible."""
     node, budget = space.nodes[level], space.objective.budget
     price = 0.0 if code == MISSING else pay(space.costs, space.unpaid[level], node.action, True)
-    node.spent += price
+    node.spent, node.paid = node.spent + price, node.paid + (price > 0)
     if money_left(budget, node.spent) >= 0:  # over it by rounding at most
         node.spent = min(node.spent, budget)
     node.asked, node.bought, space.codes[level, feature] = (

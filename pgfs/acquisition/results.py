@@ -49,6 +49,7 @@ class Outcome(StrEnum):
     EMPTY = "nothing found"
     UNSEEN = "never seen in training"
     UNCERTAIN = "uncertain reading"
+    FAR = "far outside the training range"
 
 
 class Answer(NamedTuple):
@@ -312,9 +313,12 @@ class Result:
 
         return trail_html(self._trail(), self.summary())
 
+    def _beliefs(self) -> list[str]:
+        return [*map(self.terms.describe, self.trace[:, POSTERIOR:])]
+
     def _trail(self) -> list[tuple[str, str, str, str]]:
         start = ", ".join(f"{name}={value}" for name, value in self.known.items())
-        beliefs = [*map(self.terms.describe, self.trace[:, POSTERIOR:])]
+        beliefs = self._beliefs()
         rows = [("(known)" if start else "(start)", start, "", beliefs[0])]
         for step, price, belief in zip(self.answers, self.trace[1:, PRICE], beliefs[1:], strict=True):
             shown = "" if step.outcome in (Outcome.UNAVAILABLE, Outcome.EMPTY) else f"{step.value} "

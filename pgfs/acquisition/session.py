@@ -187,7 +187,7 @@ class Session:
                 values, keys = ({}, {}) if only_known else self._acquirer.match_keys(instance)
                 self.next()
                 while (index := self._need) >= 0:
-                    self._answer(index, values[keys[index]] if index in keys else None, False)
+                    self._answer(index, values[keys[index]] if index in keys else UNAVAILABLE, False)
         except BaseException as error:
             error.session = self  # type: ignore[attr-defined]
             raise
@@ -359,6 +359,9 @@ class Session:
         for name, value in self._known.items():
             if name in features:
                 acquirer.model.put_value(self._run.stack, features[name], value)
+        self._retake(answers)
+
+    def _retake(self, answers: list[Answer]) -> None:
         for answer in answers:
             self._take(answer.offer, UNAVAILABLE if answer.outcome is Outcome.UNAVAILABLE else answer.value)
 
@@ -411,7 +414,7 @@ class Session:
             code, outcome, value = (
                 (UNSEEN, Outcome.EMPTY, None) if is_paid else (MISSING, Outcome.UNAVAILABLE, None)
             )
-        run.model.put_value(run.stack, feature, value)
+        run.model.put_value(run.stack, feature, UNAVAILABLE if code == MISSING else value)
         if len(self._answers) + 1 == self._room:
             self._room *= 2
             run.cases = run.cases._replace(trace=np.hstack([run.cases.trace, np.zeros_like(run.cases.trace)]))

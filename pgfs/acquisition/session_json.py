@@ -96,28 +96,28 @@ def format_1_error_cost(costs: Costs) -> float:
 
 def digest(parts: Any) -> str:
     """Of a model's parts. It is the same in any process, and after saving and loading."""
-    return hashlib.sha256(json.dumps(_plain(parts)).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(digestible(parts)).encode()).hexdigest()
 
 
-def _plain(part: Any) -> Any:
-    """Of a user's own object, only the type counts."""
+def digestible(part: Any) -> Any:
+    """The part as plain values, with a hash for each array. Of a user's own object, only the type counts."""
     match part:
         case None | str() | int() | float():
             return part
         case np.generic():
-            return _plain(part.item())
+            return digestible(part.item())
         case np.ndarray() if part.dtype.kind in "biuf":
             return [part.shape, hashlib.sha256(part.astype("<f8").tobytes()).hexdigest()]
         case Network():
             return part.fingerprint
         case Costs():
-            return _plain(part.to_dict())
+            return digestible(part.to_dict())
         case Mapping():
-            return _plain(sorted(part.items(), key=lambda pair: str(pair[0])))
+            return digestible(sorted(part.items(), key=lambda pair: str(pair[0])))
         case set() | frozenset():
             return sorted(map(str, part))
         case list() | tuple() | np.ndarray() | pd.Index():
-            return [*map(_plain, part)]
+            return [*map(digestible, part)]
         case _ if dataclasses.is_dataclass(part):
-            return [type(part).__name__, _plain(vars(part))]
+            return [type(part).__name__, digestible(vars(part))]
     return type(part).__name__

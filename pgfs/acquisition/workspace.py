@@ -29,6 +29,7 @@ NODE = np.dtype(
         ("stake", np.float64),  # of the case in focus
         ("asked", np.int64),
         ("bought", np.int64),
+        ("paid", np.int64),  # the purchases that had a price
         ("action", np.int64),
         ("planned", np.int64),  # the policy's action, or ASK_POLICY until it is asked
         ("outright", np.int64),  # whether to take the offer as it is, and not its prerequisites first
@@ -76,7 +77,7 @@ def open_workspace(
         np.empty((levels, offers)),
         np.empty((levels, offers)),
     )
-    nodes[0] = 0.0, chance, 1.0, 0, 0, UNDECIDED, ASK_POLICY, False, -1, 0, cases, -1, 0, 0.0, 0.0, 0.0
+    nodes[0] = 0.0, chance, 1.0, 0, 0, 0, UNDECIDED, ASK_POLICY, False, -1, 0, cases, -1, 0, 0.0, 0.0, 0.0
     codes[0], unpaid[0] = UNREAD, costs.charges
     scratch = np.empty(features), np.zeros(charges, bool), np.empty(cases, np.int64)
     return Workspace(costs, objective, nodes, codes, unpaid, prices, scores, *scratch)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pgfs._utils.names import Names
-from pgfs.tables.coders import Bins
 
 
 class Range(NamedTuple):
@@ -29,17 +28,7 @@ class Range(NamedTuple):
 
 
 def usual_ranges(model: Any) -> dict[str, Range]:
-    """For each numeric feature, if the model kept them, the training values but for 0.1% at each end."""
-    acquirer = getattr(model, "acquirer_", None)
-    if acquirer is None or not hasattr(acquirer.learned, "model"):
-        return {}
-    bounds, knots, _ = acquirer.learned.model.committee.scales
-    lines = zip(acquirer.features, acquirer.problem.coders, bounds[:-1], bounds[1:] - 1, strict=True)
-    return {
-        name: Range(knots[first], knots[last])
-        for name, coder, first, last in lines
-        if isinstance(coder, Bins) and first < last
-    }
+    return {name: Range(*ends) for name, ends in getattr(model, "ranges_", {}).items()}
 
 
 def far_numbers(ranges: Mapping[str, Range], frame: pd.DataFrame) -> dict[str, str]:

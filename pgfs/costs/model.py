@@ -46,7 +46,9 @@ class Offer(NamedTuple):
 def list_offers(costs: Costs) -> tuple[list[Offer], Floats]:
     """The offers of a price list that names its features, and the amount of each charge."""
     assert isinstance(costs.prices, dict)
-    if clash := costs.panels.keys() & set(costs.features):
+    # A panel of one feature may bear its name, unless the feature has a price of its own too.
+    alone = {name for name, (_, members) in costs.panels.items() if members == (name,)} - costs.prices.keys()
+    if clash := (costs.panels.keys() & set(costs.features)) - alone:
         raise InputError(f"{clash.pop()!r} is the name of both a panel and a feature.")
     products = {name: (price, (name,)) for name, price in costs.prices.items()} | costs.panels
     offers, fees = [], dict[str, list[int]]()

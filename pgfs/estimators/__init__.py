@@ -1,1 +1,1 @@
-"""Acquiring with a model that was learned from a table."""
+"""`AcquisitionClassifier` and `AcquisitionRegressor`: acquirers that are learned from a table."""

@@ -1,48 +1,130 @@
-"""An acquirer on a learned model: a fitted rule stops it, and a committee decides."""
+"""One operating point of what was learned from a table."""
 
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs._utils.arrays import Codes, Flags, Floats, Points
+from pgfs._utils.arrays import Codes, Flags, Floats
+from pgfs._utils.names import Names
+from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.batches import code_features, code_known, run_batch
 from pgfs.acquisition.instances import match_keys
 from pgfs.acquisition.loop import POSTERIOR, REASON, SPENT
+from pgfs.acquisition.objective import Objective
 from pgfs.acquisition.policies.registry import AnyPolicy
-from pgfs.acquisition.results import StopReason
+from pgfs.acquisition.published.sfcs import BUILT_IN, Selection
+from pgfs.acquisition.results import Answer, Batch, Outcome, StopReason
 from pgfs.acquisition.session import Known, Session
 from pgfs.acquisition.workspace import CONFIDENT
 from pgfs.costs.costs import as_amount
 from pgfs.costs.model import money_left
 from pgfs.costs.shortlist import first_prices
-from pgfs.estimators.base import TableAcquirer
-from pgfs.estimators.belief import NEVER_STOP, LearnedModel
-from pgfs.estimators.handover import KEPT, Handover, Hired, Person
-from pgfs.estimators.model import NEGLIGIBLE, Learned
-from pgfs.estimators.predictors.jury import Jury
-from pgfs.estimators.purchases import bills
-from pgfs.estimators.results import LearnedBatch, LearnedResult
-from pgfs.estimators.stopping import Plan, Stopping
+from pgfs.errors import Hint, InputError, OutOfRangeWarning
+from pgfs.estimators.belief import ERRORS, LOG_LOSS, SQUARED_ERROR, LearnedModel, Rows, StoppingRule
+from pgfs.estimators.deferral import KEPT, Deferral, ExpertClassifier, Experts, Person
+from pgfs.estimators.model import NEGLIGIBLE, Learned, NetworkModel
+from pgfs.estimators.results import LearnedBatch, LearnedResult, RegressionBatch, RegressionResult
+from pgfs.estimators.stopping import Loss, Plan, Stopping, plan, weights_for_recall
+from pgfs.graphs import Network
 from pgfs.learning.relevance import Relevance
-from pgfs.tables.coders import MISSING, as_values
+from pgfs.tables.coders import EMPTY, MISSING, KeepsEmpty, as_value, as_values, is_missing
 
 
-class Stopped(NamedTuple):
+class TableAcquirer(Acquirer):
+    """What the acquirers of all fitted models share."""
+
+    learned: Learned | NetworkModel
+    experts: Experts
+
+    @property
+    def usual_error_cost(self) -> float:
+        return self.learned.usual_error_cost or super().usual_error_cost
+
+    @property
+    def stated_losses(self) -> Floats:
+        """By truth and decision, at the stated error cost or else the usual one."""
+        table = self._stated_objective().losses
+        return table if self.error_cost is not None else table * self.usual_error_cost / table.max()
+
+    def curve(self) -> tuple[Floats, Floats]:
+        """Rising mean bills, and about the loss at each."""
+        raise NotImplementedError
+
+
+class NetworkAcquirer(TableAcquirer):
+    """On a `NetworkModel`. Its results have the fields of any fitted model's."""
+
+    learned: NetworkModel
+
+    def __init__(self, learned: NetworkModel, policy: Any, **settings: Any) -> None:
+        self.learned, self.experts = learned, {}
+        if settings.pop("min_recall") is not None or settings.pop("objective") != "errors":
+            raise InputError(
+                "A published method, or a network of several targets, weighs only errors.",
+                Hint("Leave out {min_recall} and {objective}."),
+            )
+        policy = learned.method or ("greedy" if policy == "auto" else policy)
+        super().__init__(learned.network, learned.target, learned.costs, policy=policy, **settings)
+
+    def start(self, known: Known = None, *, stake: float = 1.0) -> "NetworkSession":
+        return NetworkSession(self, known, stake)
+
+    def curve(self) -> tuple[Floats, Floats]:
+        """The cheapest features first, each supposed to help less than the last."""
+        bills = np.sort(first_prices(self.costs, self.features)).cumsum()
+        return np.append(0, bills), -np.log1p(np.arange(len(bills) + 1))
+
+    def decider(self, codes: Codes, posterior: Floats) -> str:
+        return self.planner.decider(codes, posterior) if isinstance(self.planner, Selection) else BUILT_IN
+
+    def _acquire_frame(self, frame: pd.DataFrame, known: pd.DataFrame, stakes: Floats) -> LearnedBatch:
+        batch = super()._acquire_frame(frame, known, stakes)
+        deciders = np.full(len(batch), BUILT_IN, object)
+        if isinstance(self.planner, Selection):
+            codes = np.where(batch.cases.turns > 0, batch.cases.codes, MISSING)
+            for name, given in code_known(self.network, known).items():
+                if (feature := self.problem.features.exact.get(name)) is not None:
+                    codes[:, feature] = np.maximum(codes[:, feature], given)
+            deciders[:] = [*map(self.decider, codes, batch.cases.endings[:, POSTERIOR:])]
+        deferrals = np.zeros(len(batch), bool)
+        return LearnedBatch(
+            **vars(batch), columns=self.learned.columns, deciders=deciders, deferrals=deferrals
+        )
+
+    def _population(self) -> Network:
+        tables = self.learned.population
+        return self.network if tables is None else self.network.with_tables(tables.to_tables())
+
+
+class NetworkSession(Session):
+    _acquirer: NetworkAcquirer
+
+    def result(self) -> LearnedResult:
+        result = super().result()
+        return LearnedResult(
+            **vars(result), decided_by=self._acquirer.decider(self._run.codes, self._run.posterior)
+        )
+
+
+class _Stopped(NamedTuple):
     """Some cases as they stand."""
 
-    points: Points
-    """NaN where a value is neither known nor paid for."""
+    values: Floats
+    seen: Flags
     posteriors: Floats
-    n_seen: Codes
+    coverage: Floats
     spent: Floats
+    stakes: Floats
     confident: Flags
-    by_policy: NDArray[np.intp]
-    """The decisions of a policy that makes its own."""
+    states: NDArray[np.intp]
 
 
-class Verdicts(NamedTuple):
+class _Decided(NamedTuple):
     states: NDArray[np.intp]
     deciders: NDArray[np.object_]
     deferrals: Flags
@@ -50,117 +132,379 @@ class Verdicts(NamedTuple):
 
 
 class LearnedAcquirer(TableAcquirer):
-    """`limits` are those of `Acquirer`."""
+    """A fitted rule stops it, and the ensemble decides. `limits` are those of `Acquirer`."""
 
     learned: Learned
     model: LearnedModel
 
     def __init__(
-        self, learned: Learned, *, mean_budget: float | None, policy: AnyPolicy, **limits: Any
+        self,
+        learned: Learned,
+        *,
+        mean_budget: float | None,
+        policy: AnyPolicy,
+        objective: str = "errors",
+        min_recall: Any = None,
+        precision: float | None = None,
+        **limits: Any,
     ) -> None:
-        model, first = learned.model, "greedy" if policy == "auto" else policy
-        self.learned, self.takers = learned, model.takers
+        model, scale, first = learned.model, learned.scale, "greedy" if policy == "auto" else policy
+        self.learned, self.experts, self._is_number = learned, model.experts, bool(len(scale.centres))
+        self._aims: list[Any] = [objective, min_recall, precision]
         super().__init__(
             model.network, model.target, model.costs, policy=first, negligible=NEGLIGIBLE, **limits
         )
-        rules = self.objective
+        if mean_budget is not None or precision is not None:
+            self.error_cost = limits["error_cost"]  # and not the default
+        if min_recall is not None and self.error_cost is None and mean_budget is None:
+            self.error_cost = self.usual_error_cost
+        mean_budget = None if mean_budget is None else as_amount(mean_budget, "mean_budget")
+        stated = self._stated_objective()
         if mean_budget is not None:
-            mean_budget, self.error_cost = as_amount(mean_budget, "mean_budget"), limits["error_cost"]
-            # The trials tell the bill only of choices like theirs.
-            rules = rules._replace(weights=learned.views.max(axis=(1, 2), initial=0))
-            if self.error_cost is None:  # a search must weigh errors as it did in the trials
-                rules = rules.scaled(self.usual_error_cost / rules.worst.max())._replace(weighs_errors=True)
-        self._handover = Handover(model.takers, learned.trials, rules.losses, model.prior)
-        self._plan = Plan(NEVER_STOP, float(self.error_cost is not None), rules.budget)
-        if rules.weighs_errors:
-            stopping = Stopping(learned.trials, rules, model.prior, self._handover, self._plan.rate)
-            self._plan = stopping.plan(mean_budget)
+            # The trajectories tell the bill only of choices like theirs.
+            stated = stated._replace(weights=learned.target_weights)
+            if self.error_cost is None:  # a search must weigh errors as it did in them
+                stated = stated.scaled(self.usual_error_cost / stated.worst.max())._replace(
+                    weighs_errors=True
+                )
+
+        kind = SQUARED_ERROR if self._is_number else LOG_LOSS if objective == "log_loss" else ERRORS
+        unit = float(stated.worst @ model.prior)
+        if self._is_number and self.error_cost is not None:
+            unit = as_amount(self.error_cost, "error_cost") * scale.spread**2
+        least_variance = (
+            -1.0 if precision is None else (as_amount(precision, "precision") / scale.spread) ** 2
+        )
+        loss, rate = (
+            Loss(kind, stated.losses, unit, stated.budget, stated.confidence, least_variance),
+            float(self.error_cost is not None),
+        )
+        if min_recall is not None and (recalls := self._recalls(min_recall)):
+
+            def plan_for(weights: Floats) -> Plan:
+                return plan(learned, loss._replace(table=loss.table * weights[:, None]), rate, mean_budget)
+
+            weights = weights_for_recall(
+                plan_for, learned, recalls, 1e-3 if limits["error_cost"] is None else 1.0
+            )
+            loss = loss._replace(table=loss.table * weights[:, None])
+            stated = _with_losses(stated, loss.table)
+        self._loss = loss
+        made = (
+            plan(learned, loss, rate, mean_budget)
+            if stated.weighs_errors
+            else Plan(StoppingRule(), stated.budget)
+        )
+        self._deferral = (
+            made.stopping.deferral
+            if made.stopping
+            else Deferral(self.experts, learned.trajectories[0], loss.table, model.prior)
+        )
+        self._rate = made.rule.rate if made.stopping else rate
+
         # With money for one purchase alone, the most informative is often not the one that decides best.
-        one_purchase = self._plan.cap < 2 * first_prices(model.costs, self.features).min()
-        if policy == "auto" and (learned.searches or one_purchase):
+        one_purchase = made.cap < 2 * first_prices(model.costs, self.features).min() and kind == ERRORS
+        if (
+            policy == "auto"
+            and (learned.searches or (one_purchase and not learned.scoring.value_weight))
+            and not made.rule.cheap_purchases
+        ):
             self._policy = "lookahead" if one_purchase else "auto"
-        self._adopt(rules._replace(budget=self._plan.cap, fitted_stopping=True))
-        self.mean_budget = mean_budget  # only now, or "auto" would search less than it did in the trials
-        jury = Jury.of(model.committee, model.prior, learned.says, learned.leanings)
-        self.model = LearnedModel(self.problem, model.committee.scales, jury, self._plan.table)
-        members = np.array(["network", *model.committee.deciders])
-        self._voices = np.array(["+".join(members[says > 0]) or "network" for says in learned.says], object)
+        self._adopt(stated._replace(budget=made.cap, fitted_stopping=True))
+        self.mean_budget = (
+            mean_budget  # only now, or "auto" would search less than it did in the trajectories
+        )
+        rule = made.rule._replace(
+            loss=kind, steps_by_feature=learned.steps_by_feature, least_variance=float(least_variance)
+        )
+        self.model = LearnedModel(
+            self.problem, model, learned.stacking, learned.scoring, scale, learned.spread
+        )
+        self.model.rule = rule
 
     def start(self, known: Known = None, *, stake: float = 1.0) -> "LearnedSession":
         return LearnedSession(self, known, stake)
 
-    def spends(self) -> Floats:
-        """The mean bill of the training rows, for ever more features."""
-        return bills(self.learned.trials.in_final.prices).mean(axis=0)
+    def curve(self) -> tuple[Floats, Floats]:
+        loss, learned = self._loss, self.learned
+        if loss.kind == ERRORS:
+            loss = loss._replace(table=self.stated_losses)
+        rate = float(self._limits["error_cost"] is not None)
+        return Stopping(learned.trajectories[0], loss, learned.model.prior, self.experts, rate).curve()
 
-    def decide(self, cases: Stopped) -> Verdicts:
-        """Who decides each case, and how. A confident one is never handed over."""
-        states = self.terms.best_states(cases.posteriors)[:, 0]
-        deciders = self._voices[cases.n_seen]
+    @property
+    def _identity(self) -> Any:
+        identity = self.learned if self.learned.identity is None else self.learned.identity
+        objective, recalls, precision = self._aims
+        aims = [objective, None if recalls is None else dict(recalls), precision]
+        return identity if aims == ["errors", None, None] else [identity, aims]
+
+    def _stated_objective(self) -> Objective:
+        """For a number, the network's classes are ranges, and their squared distances are the losses."""
+        objective = super()._stated_objective()
+        if not self._is_number:
+            return objective
+        centres = self.learned.scale.invert(self.learned.scale.centres) / self.learned.scale.spread
+        unit = objective.worst.max() * (1.0 if self.error_cost is None else self.learned.scale.spread**2)
+        return _with_losses(objective, unit * np.subtract.outer(centres, centres) ** 2)
+
+    def _recalls(self, min_recall: Any) -> dict[int, float]:
+        if (
+            self.problem.target.is_list
+            or not isinstance(min_recall, Mapping | pd.Series)
+            or not len(min_recall)
+        ):
+            raise InputError(
+                f"min_recall must map some classes of a single target to recalls, not {min_recall!r}."
+            )
+        if self.learned.is_repriced:
+            raise InputError(
+                "A recall can be promised only at the prices of the fit. Fit again with the new ones."
+            )
+        classes, recalls = Names(self.problem.target.coders[0].states, "class"), {}
+        for label, recall in min_recall.items():
+            if as_amount(recall, f"The recall of {label!r}") >= 1:
+                raise InputError(
+                    f"The recall of {label!r} must be below 1, which no sample can promise, not {recall!r}."
+                )
+            recalls[classes.index(label)] = float(recall)
+        return {label: recall for label, recall in recalls.items() if recall}
+
+    @cached_property
+    def _members(self) -> NDArray[np.object_]:
+        """The names of those with a weight: with nothing seen, then at each knot and between the knots."""
+        has_weight, slots = self.learned.stacking.weights > 0, self.learned.model.slots
+        rows = np.repeat(has_weight, 2, axis=0)
+        rows[1:-1:2] |= has_weight[1:]
+        names = ["+".join(name for name, slot in slots.items() if row[slot]) or "network" for row in rows]
+        return np.array(["network", *names], object)
+
+    @cached_property
+    def _usual(self) -> Floats:
+        """By feature, the bounds outside which a number is far from the training values.
+
+        They lie the range's width beyond its ends, or for a positive range at a fifth of its start.
+        """
+        low, high = np.array([self.learned.ranges.get(name, (-np.inf, np.inf)) for name in self.features]).T
+        with np.errstate(over="ignore"):
+            width = np.where(high > low, high - low, np.inf)
+            return np.column_stack(
+                [np.where(low > 0, np.maximum(low - width, low / 5), low - width), high + width]
+            )
+
+    def _warn_of_far(self, found: list[tuple[int, float, str]]) -> None:
+        """Each is a feature, its value and where it stands."""
+        ranges, names = self.learned.ranges, self.features
+        cells = "; ".join(
+            "{:g} under {!r}{} (training had {:g} to {:g})".format(
+                value, names[at], where, *ranges[names[at]]
+            )
+            for at, value, where in found
+        )
+        message = (
+            "Some numbers are far outside what the model learned from. Check their units, and whether they"
+        )
+        warnings.warn(OutOfRangeWarning(f"{message} stand for a gap: {cells}."), stacklevel=5)
+
+    def _spare_offsets(self, known: Mapping[str, Floats], count: int) -> Floats:
+        """What the known values of columns that were screened out add to each case's margins."""
+        spare = self.learned.spare
+        assert spare is not None
+        values = np.full((count, len(spare.coders)), np.nan)
+        values[:, pd.Index(spare.coders).get_indexer(pd.Index(known))] = np.column_stack([*known.values()])
+        return (spare.scales.interpolation(values) @ spare.terms).astype(np.float64)
+
+    def _decide(self, cases: _Stopped) -> _Decided:
+        """Who decides each case, and how. A confident one is never deferred."""
+        knots, coverage = self.learned.stacking.knots, cases.coverage
+        knot = (knots.searchsorted(coverage + 1e-9, "right") - 1).clip(0)
+        deciders = self._members[(1 + 2 * knot + (coverage > knots[knot] + 1e-9)) * (coverage > 0)]
         if self.objective.policy_decides:
-            states, deciders[:] = cases.by_policy, self.policy
-        verdicts = Verdicts(states, deciders, np.zeros(len(states), bool), np.zeros(len(states)))
-        if not self.takers:
-            return verdicts
-        savings = self._handover.savings(cases.posteriors, cases.n_seen)
+            deciders[:] = self.policy
+        decided = _Decided(cases.states, deciders, np.zeros(len(deciders), bool), np.zeros(len(deciders)))
+        if not self.experts:
+            return decided
+        model, priced = self.learned.model, first_prices(self.costs, self.features) > 0
+        purchases = (cases.seen @ (model.groups[:, None] == np.unique(model.groups[priced]))).sum(axis=1)
+        savings = self._deferral.savings(cases.posteriors, purchases) * cases.stakes[:, None]
         left = money_left(self.objective.budget, 0.0) - cases.spent
-        chosen = np.where(cases.confident, KEPT, self._handover.choose(savings, self._plan.rate, left))
-        for position, (name, taker) in enumerate(self.takers.items()):
+        chosen = np.where(cases.confident, KEPT, self._deferral.choose(savings, self._rate, left))
+        for position, (name, expert) in enumerate(self.experts.items()):
             rows = np.flatnonzero(chosen == position)
-            deciders[rows], verdicts.charges[rows] = name, taker.price
-            verdicts.deferrals[rows] = isinstance(taker, Person)
-            if isinstance(taker, Hired) and len(rows):
-                states[rows] = taker.decide(cases.points[rows])
-        return verdicts
+            deciders[rows], decided.charges[rows], decided.deferrals[rows] = (
+                name,
+                expert.price,
+                isinstance(expert, Person),
+            )
+            if isinstance(expert, ExpertClassifier) and len(rows):
+                decided.states[rows] = expert.decide(
+                    model.scales.apply(np.where(cases.seen, cases.values, np.nan)[rows])
+                )
+        return decided
 
     def _acquire_frame(self, frame: pd.DataFrame, known: pd.DataFrame, stakes: Floats) -> LearnedBatch:
-        evidence = code_known(self.network, known)
-        codes, (points, is_known) = code_features(self.problem, frame, evidence), self._points(frame, known)
-        model = self.model.on(points)
-        batch = run_batch(self, codes, evidence, frame.index, stakes=stakes, model=model)
-        cases, endings = batch.cases, batch.cases.endings
-        posteriors = endings[:, POSTERIOR:]
-        points[(cases.turns == 0) & ~is_known] = np.nan
-        ending = endings[:, SPENT], endings[:, REASON] == CONFIDENT, batch.states[:, 0]
-        verdicts = self.decide(Stopped(points, posteriors, model.records.n_seen[:, 0], *ending))
-        endings[:, SPENT] = np.minimum(endings[:, SPENT] + verdicts.charges, self.objective.budget)
-        return LearnedBatch(
-            self.terms, frame.index, cases, verdicts.states[:, None],
-            columns=self.learned.columns, deciders=verdicts.deciders, deferrals=verdicts.deferrals,
-        )  # fmt: skip
+        learned, evidence = self.learned, code_known(self.network, known)
+        codes, (values, is_known, spare) = (
+            code_features(self.problem, frame, evidence),
+            self._values(frame, known),
+        )
+        # What the network does not take in must not keep cases apart.
+        outside = np.flatnonzero(~learned.model.in_network)
+        codes[:, outside] = np.minimum(codes[:, outside], 0)
+        for name in evidence.keys() & {self.features[at] for at in outside}:
+            evidence[name] = np.minimum(evidence[name], 0)
+        evidence = {
+            name: own
+            for name, own in evidence.items()
+            if name in self.problem.features.exact or len(self.network.states(name)) > 1
+        }
+        rows = self.model.new_rows(values)
+        if spare:
+            rows = rows._replace(offsets=self._spare_offsets(spare, len(frame)))
+        batch = self._run(codes, evidence, frame.index, stakes, rows, is_known)
 
-    def _points(self, frame: pd.DataFrame, known: pd.DataFrame) -> tuple[Points, Flags]:
-        """Every cell as the deciders would see it, and which are known. Coding them has checked them."""
-        coders, scales = self.problem.coders, self.learned.model.committee.scales
+        endings, seen, notes = batch.cases.endings, (batch.cases.turns > 0) | is_known, rows.notes[:, 0]
+        far = seen & ((values < self._usual[:, 0]) | (values > self._usual[:, 1]))
+        if len(features := np.flatnonzero(far.any(axis=0))):
+            far &= (values > EMPTY) | [not isinstance(coder, KeepsEmpty) for coder in self.problem.coders]
+            firsts = [(at, int(far[:, at].argmax())) for at in features.tolist() if far[:, at].any()]
+            if firsts:
+                self._warn_of_far(
+                    [(at, values[row, at], f" in row {frame.index[row]}") for at, row in firsts]
+                )
+        ending = (
+            endings[:, POSTERIOR:],
+            notes["coverage"],
+            endings[:, SPENT],
+            stakes,
+            endings[:, REASON] == CONFIDENT,
+        )
+        decided = self._decide(_Stopped(values, seen, *ending, batch.states[:, 0]))
+        endings[:, SPENT] = np.minimum(endings[:, SPENT] + decided.charges, self.objective.budget)
+        parts: dict[str, Any] = vars(batch) | {
+            "columns": learned.columns,
+            "deciders": decided.deciders,
+            "deferrals": decided.deferrals,
+        }
+        if self._is_number:
+            return RegressionBatch(**parts, estimates=notes, scale=learned.scale, errors=learned.spread)
+        return LearnedBatch(**parts)
+
+    def _run(
+        self,
+        codes: Codes,
+        known: dict[str, Codes],
+        index: pd.Index,
+        stakes: Floats,
+        rows: Rows,
+        is_known: Flags,
+    ) -> Batch:
+        """A user's estimator is slow for one row, so the cases that need it wait, and are run again."""
+        batch = run_batch(self, codes, known, index, stakes=stakes, model=self.model.on(rows))
+        cases, own = np.arange(len(codes)), rows
+        while own.waiting.any():
+            own, cases = own.subset(own.waiting), cases[own.waiting]
+            values = np.where((batch.cases.turns[cases] > 0) | is_known[cases], own.values, np.nan)
+            own = own._replace(
+                served=np.column_stack([own.served, (~np.isnan(values)).sum(axis=1, dtype=np.int32)]),
+                external=np.concatenate([own.external, self.model.external_margins(values)[:, None]], axis=1),
+                waiting=np.zeros(len(cases), bool),
+            )
+            given = {name: column[cases] for name, column in known.items()}
+            part = run_batch(
+                self, codes[cases], given, index[cases], stakes=stakes[cases], model=self.model.on(own)
+            )
+            batch.cases.turns[cases], batch.cases.endings[cases] = part.cases.turns, part.cases.endings
+            batch.states[cases], rows.notes[cases] = part.states, own.notes
+        return batch
+
+    def _values(self, frame: pd.DataFrame, known: pd.DataFrame) -> tuple[Floats, Flags, dict[str, Floats]]:
+        """Every feature's cells, which of them are known, and the known spare columns."""
+        coders, spare = self.problem.coders, {}
         values = np.full((len(coders), len(frame)), np.nan)
-        is_known = np.zeros(values.shape, bool)
+        is_known = np.zeros(values.shape[::-1], bool)
         columns = match_keys(self.problem, frame.columns.tolist()) if frame.shape[1] else {}
         for feature, name in columns.items():
             values[feature] = as_values(coders[feature], frame[name])
-        for name, column in known.items():
-            if (given := self.problem.features.find(name)) is not None:
-                is_known[given] = rows = coders[given].code_column(column) != MISSING
+        for key, column in known.items():
+            name = self.network.variable(key)
+            if (given := self.problem.features.exact.get(name)) is not None:
+                is_known[:, given] = rows = coders[given].code_column(column) != MISSING
                 values[given, rows] = as_values(coders[given], column)[rows]
-        return scales.apply(values.T), is_known.T
+            elif self.learned.spare and name in self.learned.spare.coders:
+                spare[name] = as_values(self.learned.spare.coders[name], column)
+        return np.ascontiguousarray(values.T), is_known, spare
 
     def _relevance(self) -> Relevance | None:
         return self.learned.relevance
 
 
+def _with_losses(objective: Objective, table: Floats) -> Objective:
+    own = Objective.of([table])
+    return objective._replace(worst=own.worst, rewards=own.rewards, runs=own.runs)
+
+
 class LearnedSession(Session):
     _acquirer: LearnedAcquirer
 
+    def __init__(self, acquirer: LearnedAcquirer, known: Known = None, stake: float = 1.0) -> None:
+        super().__init__(acquirer, known, stake)
+        for name in self._known:
+            if (feature := self._problem.features.exact.get(name)) is not None:
+                self._check_range(feature)
+
     def result(self) -> LearnedResult:
-        result, belief = super().result(), self._run.stack
-        ending = [result.cost], [result.stop_reason is StopReason.CONFIDENT], result.states
-        stopped = Stopped(
-            belief.points, belief.posterior[None], belief.notes.n_seen[0], *map(np.array, ending)
-        )
-        state, decider, deferred, charge = (
-            np.ravel(part).tolist()[0] for part in self._acquirer.decide(stopped)
-        )
+        result, acquirer, rows = super().result(), self._acquirer, self._run.stack.rows
+        notes, posterior = rows.notes[0, : len(self._answers) + 1], result.trace[-1:, POSTERIOR:]
+        states = np.array(result.states or acquirer.terms.best_states(posterior)[0])
+        ending = [result.cost], [self._stake], [result.stop_reason is StopReason.CONFIDENT]
+        stopped = _Stopped(
+            rows.values,
+            ~np.isnan(rows.values),
+            posterior,
+            notes["coverage"][-1:],
+            *map(np.array, ending),
+            states,
+        )  # type: ignore[call-arg]
+        state, decider, deferred, charge = (part.item(0) for part in acquirer._decide(stopped))
         parts: dict[str, Any] = vars(result) | {
             "cost": min(result.cost + charge, self._budget),
             "states": [state],
+            "decided_by": decider,
         }
-        return LearnedResult(**parts, decided_by=decider, deferred=deferred, handover_price=charge)
+        if acquirer._is_number:
+            return RegressionResult(
+                **parts, estimates=notes.copy(), scale=acquirer.learned.scale, errors=acquirer.learned.spread
+            )
+        return LearnedResult(**parts, deferred=bool(deferred), handover_price=charge)
+
+    def describe(self) -> str:
+        return self.result()._beliefs()[-1] if self._acquirer._is_number else super().describe()
+
+    def _replay(self, answers: list[Answer]) -> None:
+        super()._replay([])
+        spare = self._acquirer.learned.spare
+        if spare and (names := self._known.keys() & spare.coders.keys()):
+            values = {name: np.array([as_value(spare.coders[name], self._known[name])]) for name in names}
+            self._run.stack.rows.offsets[:] = self._acquirer._spare_offsets(values, 1)
+        self._retake(answers)
+
+    def _answer(self, feature: int, value: Any, looked_up: bool, offer: int | None = None) -> None:
+        super()._answer(feature, value, looked_up, offer)
+        answer = self._answers[-1]
+        if answer.outcome is Outcome.UNAVAILABLE:
+            return
+        if isinstance(self._problem.coders[feature], KeepsEmpty) and is_missing(answer.feature, value):
+            self._answers[-1] = answer._replace(value=None, outcome=Outcome.EMPTY)
+        elif self._check_range(feature):
+            self._answers[-1] = answer._replace(outcome=Outcome.FAR)
+
+    def _check_range(self, feature: int) -> bool:
+        """Whether a value is far from the training values. If so, it warns."""
+        value, usual = self._run.stack.rows.values.item(0, feature), self._acquirer._usual
+        is_far = value < usual.item(feature, 0) or value > usual.item(feature, 1)
+        if is_far := is_far and not (
+            value == EMPTY and isinstance(self._problem.coders[feature], KeepsEmpty)
+        ):
+            self._acquirer._warn_of_far([(feature, value, "")])
+        return is_far

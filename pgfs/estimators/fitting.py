@@ -1,4 +1,4 @@
-"""From a user's table and settings to the kind of model that they call for."""
+"""From a user's table and settings to a model, and from one price list to another."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,82 +8,149 @@ import pandas as pd
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names, as_list, listing
-from pgfs._utils.options import as_generator
-from pgfs.acquisition.acquirer import Acquirer
-from pgfs.acquisition.objective import default_error_cost
+from pgfs._utils.options import as_generator, as_weights, one_of
+from pgfs.acquisition.objective import default_error_cost, loss_matrix
 from pgfs.acquisition.published.method import Method
 from pgfs.costs.costs import Costs, as_amount
-from pgfs.costs.shortlist import table_costs
-from pgfs.errors import InputError
-from pgfs.estimators.model import Learned, Plain
-from pgfs.estimators.plain import learn_method, with_classifiers
-from pgfs.estimators.several import learn_several
-from pgfs.estimators.source import Source
-from pgfs.estimators.training import Recipe, Training
-from pgfs.graphs import Network
-from pgfs.learning.coded_frame import CodedFrame, code_frame
-from pgfs.learning.sampling import class_shares
+from pgfs.costs.shortlist import first_prices, table_costs
+from pgfs.errors import Hint, InputError
+from pgfs.estimators.choosing import cheap_openings
+from pgfs.estimators.deferral import classifiers_in
+from pgfs.estimators.model import Learned, NetworkModel, Trajectories
+from pgfs.estimators.networks import learn_method, learn_several, with_classifiers
+from pgfs.estimators.preparation import (
+    TrainingTable,
+    repeat_rows,
+    warn_of_informative_gaps,
+    with_empty_states,
+)
+from pgfs.estimators.training import Config, Training, column_groups
+from pgfs.estimators.trajectories import Policy, Simulator, sample_table
+from pgfs.inference.query import posterior
+from pgfs.learning.coded_frame import code_frame
 from pgfs.learning.screening import coarse_cuts
-from pgfs.tables.coding import CodedTable
+from pgfs.tables.coders import is_identifier
+from pgfs.tables.coding import CodedTable, code_table
 from pgfs.tables.frames import as_frame
 from pgfs.tables.identifiers import warn_of_identifiers
 from pgfs.tables.targets import label_frame
 
-OPERATING_POINT = "error_cost", "budget", "mean_budget", "confidence", "policy", "aim"
-"""The settings that a model's acquirer takes."""
+_REPRICED_CELLS = 2e6
 
 
-def learn(X: Any, y: Any, settings: Mapping[str, Any]) -> Learned | Plain:
-    """`settings` are the parameters of an `AcquisitionClassifier`."""
-    recipe, frame, prevalence = Recipe.of(settings), as_frame(X), settings["prevalence"]
-    columns, usable = Names(frame.columns, "column"), frame
+def learn(
+    X: Any, y: Any, groups: Any, sample_weight: Any, settings: Mapping[str, Any], task: str
+) -> Learned | NetworkModel:
+    """`settings` are an estimator's parameters."""
+    config, frame, rng = Config.of(settings), as_frame(X), as_generator(settings["random_state"])
+    columns, names = Names(frame.columns, "column"), frame.columns
     if settings["features"] is not None:
-        usable = frame.iloc[:, sorted({*map(columns.index, as_list(settings["features"]))})]
-    labels = label_frame(usable, y, columns)
-    method = with_classifiers(recipe.policy, recipe.takers) if isinstance(recipe.policy, Method) else None
-    coded = code_frame(usable, labels, method.cutter if method else coarse_cuts)
-    warn_of_identifiers(coded.identifiers)
-    costs = table_costs(Costs.of(settings["costs"]), columns, coded.features)
-    _check_settings(settings, coded, method)
-    rng = as_generator(settings["random_state"])
+        names = names[sorted({*map(columns.index, as_list(settings["features"]))})]
+    labels = label_frame(frame[names], y, columns, task)
+    is_single, n_given = task == "classification" and labels.shape[1] == 1, len(frame)
+    _check_settings(settings, labels.shape[1], task, isinstance(config.policy, Method))
+    origins, weights = np.arange(n_given), as_weights(sample_weight, n_given)
+    if weights is not None:
+        classes = pd.factorize(labels.iloc[:, 0])[0] if is_single else np.zeros(n_given, np.intp)
+        totals = (
+            pd.Series(weights).groupby(labels.iloc[:, 0].to_numpy()).sum().to_dict() if is_single else None
+        )
+        origins = repeat_rows(weights, classes.astype(np.int32), np.random.default_rng(0))
+        frame = frame.iloc[origins]
+        labels = label_frame(frame[names], labels.iloc[origins].squeeze(axis=1), columns, task)
+    usable = frame[names]
+
+    def prior_of(table: CodedTable) -> Floats:
+        shares = np.bincount(table.classes, minlength=table.n_classes).clip(0.5)
+        if weights is not None and totals is not None:
+            shares = np.array([totals[label] for label in table.target.labels])
+        prior = _prevalence(settings.get("prevalence"), table, shares / shares.sum())
+        if is_single and settings["error_cost"] is not None:  # so that a mistake shows before the fit
+            loss_matrix(
+                settings["error_cost"],
+                Names(table.target.states, f"state of {labels.columns[0]!r}"),
+                prior,
+                lambda: 1.0,
+            )
+        return prior
+
+    def prepare(table: CodedTable) -> TrainingTable:
+        return TrainingTable.of(table, frame, origins, n_given, groups, settings["cv"], rng)
 
     def train(table: CodedTable) -> Learned:
-        return Training(Source(frame, table), costs, _prior(table, prevalence), recipe).run(rng)
+        table = with_empty_states(table, settings["informative_missing"], columns)
+        warn_of_informative_gaps(table)
+        return Training(prepare(table), costs, prior_of(table), config, frame.dtypes).run(rng)
 
-    learned: Learned | Plain
-    if method:
-        prior = None if prevalence is None else _prior(coded.of(0), prevalence)
-        learned = learn_method(method, coded, costs, columns.names, prior)
-    elif coded.n_targets == 1:
-        learned = train(coded.of(0))
+    method = with_classifiers(config.policy, config.experts) if isinstance(config.policy, Method) else None
+    learned: Learned | NetworkModel
+    if labels.shape[1] == 1 and not method:
+        table = code_table(usable, labels.iloc[:, 0], target=labels.columns[0], bins=coarse_cuts, task=task)
+        warn_of_identifiers(
+            [name for name, coder in zip(table.names, table.coders, strict=True) if is_identifier(coder)]
+        )
+        costs = table_costs(Costs.of(settings["costs"]), columns, table.names)
+        learned = train(table)
     else:
-        learned = learn_several(frame, labels, coded, costs, recipe.max_features, train, rng)
-    shares = [_prior(coded.keep([]).of(index), prevalence) for index in range(coded.n_targets)]
-    return learned._replace(usual_error_cost=default_error_cost(costs, np.concatenate(shares)))
+        coded = code_frame(usable, labels, method.cutter if method else coarse_cuts)
+        warn_of_identifiers(coded.identifiers)
+        costs = table_costs(Costs.of(settings["costs"]), columns, coded.features)
+        if method:
+            is_reweighed = is_single and (settings["prevalence"] is not None or weights is not None)
+            learned = learn_method(
+                method, coded, costs, columns.names, prior_of(coded.of(0)) if is_reweighed else None
+            )
+        else:
+            splits = prepare(coded.of(0)).given_splits
+            learned = learn_several(frame, labels, coded, costs, config.max_features, train, splits, rng)
+    return _with_default(learned, costs)
 
 
-def _check_settings(settings: Mapping[str, Any], coded: CodedFrame, method: Method | None) -> None:
-    """Try them on a network of just the targets, so that a mistake shows at once and not after the fit."""
-    prevalence = settings["prevalence"]
-    if coded.n_targets > 1 and (prevalence is not None or settings["classifiers"]):
+def _with_default(learned: Any, costs: Costs) -> Any:
+    """With the default error cost for the prices of all the usable columns, kept or not."""
+    model = learned.model if isinstance(learned, Learned) else learned
+    targets = (
+        [*getattr(model.network.coder(model.target), "members", [model.target])]
+        if isinstance(model.target, str)
+        else model.target
+    )
+    usual = default_error_cost(costs, np.concatenate([posterior(model.network, name) for name in targets]))
+    if isinstance(learned, Learned) and len(learned.scale.centres):
+        usual = float(f"{usual / learned.scale.spread / learned.scale.spread:.3g}")
+    return learned._replace(usual_error_cost=usual)
+
+
+def _check_settings(settings: Mapping[str, Any], n_targets: int, task: str, is_published: bool) -> None:
+    for name in ("budget", "mean_budget", "confidence", "precision"):
+        if settings.get(name) is not None and settings[name] != np.inf:
+            as_amount(settings[name], name)
+    if task == "regression":
+        if n_targets > 1:
+            raise InputError(f"A regressor estimates one number, but y has {n_targets} columns.")
+        if settings["error_cost"] is not None:
+            as_amount(settings["error_cost"], "error_cost")
+        if is_published:
+            raise InputError(
+                "The published methods decide among classes.", Hint("Use {policy}.", policy="auto")
+            )
+        return
+    one_of(settings["objective"], ("errors", "log_loss"), "objective")
+    one_of(settings["aim"], ("all", "most"), "aim")
+    if n_targets > 1 and (settings["prevalence"] is not None or settings["classifiers"]):
         raise InputError("prevalence and classifiers need a single target, but y has several columns.")
-    tables: dict[str, Any] = {
-        name: (coded.coders[name].states, [], _prior(coded.keep([]).of(index), prevalence))
-        for index, name in enumerate(coded.targets)
-    }
-    network = Network.from_tables({**tables, coded.features[0]: (["any"], [], [1.0])})
-    point = {name: settings[name] for name in OPERATING_POINT}
-    if method:
-        point["policy"] = "greedy"
-    as_amount(point.pop("mean_budget") or 0, "mean_budget")
-    acquirer = Acquirer(network, coded.targets if coded.n_targets > 1 else coded.targets[0], **point)
-    if method:
-        method.check(acquirer)
+    if (n_targets > 1 or is_published) and settings["informative_missing"]:
+        raise InputError(
+            "informative_missing needs a single target, and a policy that is not a published method."
+        )
+    if settings["objective"] == "log_loss" and settings["classifiers"]:
+        raise InputError(
+            "classifiers are handed decisions, so they cannot lower the log loss. Leave out one of the two."
+        )
 
 
-def _prior(table: CodedTable, prevalence: Mapping[Any, float] | pd.Series | None) -> Floats:
+def _prevalence(prevalence: Any, table: CodedTable, shares: Floats) -> Floats:
     if prevalence is None:
-        return class_shares(table.classes, table.n_classes)
+        return shares
     if not isinstance(prevalence, Mapping | pd.Series):
         raise InputError(f"prevalence must map classes to their shares, not {prevalence!r}.")
     classes, shares = Names(table.target.states, "class"), np.full(table.n_classes, np.nan)
@@ -97,3 +164,57 @@ def _prior(table: CodedTable, prevalence: Mapping[Any, float] | pd.Series | None
             f"not {dict(prevalence)}."
         )
     return shares / shares.sum()
+
+
+def reprice(
+    learned: Learned | NetworkModel, given: Any, policy: Any, error_cost: Any
+) -> Learned | NetworkModel:
+    """The model at other prices. Its trajectories are run again, on rows drawn from its network."""
+    old = learned.costs if isinstance(learned, NetworkModel) else learned.model.costs
+    costs = table_costs(Costs.of(given), Names(learned.columns, "column"), old.features)
+    if isinstance(learned, NetworkModel):
+        return _with_default(learned._replace(costs=costs), costs)
+    if classifiers_in(learned.model.experts):
+        raise InputError(
+            "Its classifiers were judged on the training rows at the old prices. Fit again with the new ones."
+        )
+    costs = _in_order(costs, old)  # which the model's arrays follow
+    model, groups = learned.model._replace(costs=costs), column_groups(costs)
+    # Free columns form one group, which was given no value.
+    splits_groups = len(pd.unique(groups * len(groups) + model.groups)) > len(pd.unique(model.groups))
+    was_free = (first_prices(old, old.features) == 0) & (first_prices(costs, old.features) > 0)
+    if costs.features != old.features:
+        raise InputError("The new prices put the columns in other panels. Fit again with them.")
+    if splits_groups or was_free.any():
+        learned = learned._replace(scoring=learned.scoring._replace(value_weight=0.0))
+        model = model._replace(groups=groups)
+    simulator = Simulator(model, learned.scale, None if len(learned.scale.centres) else error_cost)
+    steps, usual = (
+        len(pd.unique(groups)),
+        Policy(learned.scoring, ("auto" if learned.searches else "greedy") if policy == "auto" else policy),
+    )
+    table = sample_table(model, int(np.clip(_REPRICED_CELLS / (steps + 1) / len(model.prior), 300, 3000)))
+
+    def run(own: Policy) -> Trajectories:
+        purchases = simulator.purchases(table, np.arange(len(table.classes)), own, steps)
+        paths = simulator.paths(table, purchases, learned.stacking, learned.spread)
+        return Trajectories(paths, np.empty((*paths.prices.shape, 0), np.int32), None, None, *own[2:])
+
+    first = run(usual)
+    trajectories = first, *map(run, cheap_openings(usual, first.held_out, model))
+    changes: dict[str, Any] = {
+        "trajectories": trajectories,
+        "is_repriced": True,
+        "steps_by_feature": False,
+        "identity": None,
+    }
+    return _with_default(learned._replace(model=model, **changes), costs)
+
+
+def _in_order(costs: Costs, like: Costs) -> Costs:
+    place = {name: at for at, name in enumerate(like.features)}.__getitem__
+    assert isinstance(costs.prices, dict)
+    panels = [(name, (price, sorted(members, key=place))) for name, (price, members) in costs.panels.items()]
+    panels.sort(key=lambda panel: max(map(place, panel[1][1])))
+    prices = {name: costs.prices[name] for name in sorted(costs.prices, key=place)}
+    return Costs(prices, costs.fees, dict(panels), costs.requires)

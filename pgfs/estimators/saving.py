@@ -1,7 +1,9 @@
-"""A fitted classifier as JSON and arrays. Only the types named here can be saved, or built on loading."""
+"""A fitted model as JSON and arrays. Only the types named here can be saved, or built on loading."""
 
+import datetime
 import operator
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,37 +14,46 @@ from pgfs.acquisition.published.catalogue import METHODS
 from pgfs.acquisition.published.sfcs import Trained, Tree
 from pgfs.costs.costs import Costs
 from pgfs.errors import FormatError
-from pgfs.estimators.handover import Person
-from pgfs.estimators.migrations import OLDER_BUILDERS
-from pgfs.estimators.model import Learned, Model, Plain
-from pgfs.estimators.predictors.committee import Committee
+from pgfs.estimators.deferral import Person
+from pgfs.estimators.ensemble import Stacking
+from pgfs.estimators.migrations import BUILDERS_OF_FORMAT_2
+from pgfs.estimators.model import (
+    Learned,
+    Model,
+    NetworkModel,
+    Paths,
+    Scoring,
+    Spare,
+    Spread,
+    TargetScale,
+    Trajectories,
+)
+from pgfs.estimators.predictors.additive import Additive
 from pgfs.estimators.predictors.gaussians import Gaussians
+from pgfs.estimators.predictors.perceptron import Perceptron
 from pgfs.estimators.predictors.scales import Scales
 from pgfs.estimators.predictors.trees import Trees
-from pgfs.estimators.soundness import check_learned
-from pgfs.estimators.trials import Paths, Trials
+from pgfs.estimators.validation import check_learned
 from pgfs.graphs import Network
 from pgfs.io.container import write_container
 from pgfs.io.files import FilePath
 from pgfs.learning.relevance import Relevance
-from pgfs.tables.coders import Bins, Categories, Combinations, Hidden, Ignored
+from pgfs.tables.coders import (
+    Bins,
+    BinsWithEmpty,
+    Categories,
+    CategoriesWithEmpty,
+    Combinations,
+    Hidden,
+    Ignored,
+)
 
-KIND = "AcquisitionClassifier"
 Arrays = dict[str, np.ndarray]
 
 _RECORDS: list[Any] = [
-    Learned,
-    Model,
-    Trials,
-    Paths,
-    Committee,
-    Scales,
-    Gaussians,
-    Trees,
-    Relevance,
-    Plain,
-    Trained,
-    Tree,
+    *(Learned, Model, Stacking, Scoring, Spread, Spare, TargetScale, Trajectories, Paths, Relevance),
+    *(Scales, Gaussians, Trees, Additive, Perceptron),
+    *(NetworkModel, Trained, Tree),
 ]
 
 
@@ -69,6 +80,19 @@ _TYPES: dict[type, tuple[Callable[[Any], Any], Callable[..., Any]]] = {
             np.array(rows, object).reshape(len(index), len(columns)), [*index], [*columns]
         ).infer_objects(),
     ),
+    # Labels.
+    pd.Interval: (lambda span: [span.left, span.right, span.closed], pd.Interval),
+    pd.Timestamp: (
+        lambda moment: [moment.isoformat(), moment.unit],
+        lambda text, unit: pd.Timestamp(str(text)).as_unit(unit),
+    ),
+    pd.Timedelta: (lambda span: [span.isoformat()], lambda text: pd.Timedelta(str(text))),
+    pd.Period: (lambda period: [str(period), period.freqstr], pd.Period),
+    Decimal: (lambda number: [str(number)], lambda text: Decimal(str(text))),
+    **{
+        kind: (lambda moment: [moment.isoformat()], kind.fromisoformat)
+        for kind in (datetime.date, datetime.datetime, datetime.time)
+    },
     Costs: (lambda costs: costs.to_dict().values(), Costs),
     Person: (lambda person: [person.price, person.error_rate], Person),
     Network: (
@@ -76,6 +100,8 @@ _TYPES: dict[type, tuple[Callable[[Any], Any], Callable[..., Any]]] = {
         Network,
     ),
     Bins: (lambda bins: [bins.variable, bins.cuts], Bins),
+    BinsWithEmpty: (lambda bins: [bins.variable, bins.cuts], BinsWithEmpty),
+    CategoriesWithEmpty: (lambda coder: [coder.variable, list(coder.labels)], CategoriesWithEmpty),
     Ignored: (lambda coder: [coder.variable, coder.reason], Ignored),
     Hidden: (lambda coder: [coder.variable, list(coder.labels)], Hidden),
     Categories: (
@@ -86,20 +112,23 @@ _TYPES: dict[type, tuple[Callable[[Any], Any], Callable[..., Any]]] = {
 _BUILDERS = {kind.__name__: build for kind, (_, build) in _TYPES.items()}
 
 
-def save_classifier(path: FilePath, settings: dict[str, Any], learned: Learned | Plain, named: bool) -> None:
+def save_model(
+    path: FilePath, kind: str, settings: dict[str, Any], learned: Learned | NetworkModel, named: bool
+) -> None:
     arrays: Arrays = {}
     if not isinstance(settings["random_state"], int | np.integer):
         settings = settings | {"random_state": None}
+    settings = settings | {"cv": settings["cv"] if isinstance(settings["cv"], int | np.integer) else None}
     contents = _flatten({"settings": settings, "learned": learned, "named": named}, arrays)
     check_learned(learned)  # a model that could not be loaded must not replace one that can
-    write_container(path, {"kind": KIND, "contents": contents}, arrays)
+    write_container(path, {"kind": kind, "contents": contents}, arrays)
 
 
-def read_classifier(
+def read_model(
     header: Mapping[str, Any], arrays: Arrays
-) -> tuple[dict[str, Any], Learned | Plain, bool]:
-    """What `save_classifier` was given."""
-    builders = _BUILDERS | OLDER_BUILDERS.get(header["version"], {})
+) -> tuple[dict[str, Any], Learned | NetworkModel, bool]:
+    """What `save_model` was given."""
+    builders = _BUILDERS | (BUILDERS_OF_FORMAT_2 if header["version"] == 2 else {})
     contents = _build(header["contents"], dict(arrays), builders)
     settings, learned = contents["settings"], contents["learned"]
     check_learned(learned)
@@ -109,7 +138,9 @@ def read_classifier(
 
 
 def _flatten(value: Any, arrays: Arrays) -> Any:
-    if isinstance(value, np.generic):
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = pd.Index([value])[0]
+    elif isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
@@ -120,11 +151,11 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
         return {type(value).__name__: [_flatten(part, arrays) for part in _TYPES[type(value)][0](value)]}
     if isinstance(value, Mapping):
         return _flatten(dict(value), arrays)
-    if isinstance(value, list | set | frozenset | np.ndarray | pd.Index):
+    if isinstance(value, list | range | set | frozenset | np.ndarray | pd.Index):
         return [_flatten(item, arrays) for item in value]
     raise FormatError(
         f"This model holds a {type(value).__name__}, which arrays and JSON cannot describe. Use pickle for a "
-        "model with your own classifiers or policy, or with labels other than text, numbers and booleans."
+        "model with your own deciders, classifiers or policy, or with labels of your own type."
     )
 
 
@@ -135,4 +166,4 @@ def _build(saved: Any, arrays: Arrays, builders: Mapping[str, Callable[..., Any]
         return saved
     ((kind, parts),) = saved.items()
     # An array serves once, or a small file could have it copied without end.
-    return arrays.pop(parts) if kind == "array" else builders[kind](*_build(parts, arrays, builders))
+    return arrays.pop(parts).copy() if kind == "array" else builders[kind](*_build(parts, arrays, builders))

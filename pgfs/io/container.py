@@ -20,7 +20,7 @@ from pgfs.errors import FormatError
 from pgfs.io import limits
 from pgfs.io.files import FilePath, naming, read_bytes, write_atomically
 
-VERSION = 2
+OLDEST_VERSION, VERSION = 2, 3
 _SIGNATURE = b"\x89pgfs\r\n\x1a"  # as in PNG, a transfer as text spoils it
 _PREFIX = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
@@ -35,7 +35,7 @@ def write_container(path: FilePath, header: Mapping[str, Any], arrays: Mapping[s
     ...     path = pathlib.Path(folder, "model.pgfs")
     ...     write_container(path, {"kind": "prior"}, {"shares": np.array([0.9, 0.1])})
     ...     read_container(path)
-    ({'kind': 'prior', 'version': 2}, {'shares': array([0.9, 0.1])})
+    ({'kind': 'prior', 'version': 3}, {'shares': array([0.9, 0.1])})
     """
     with naming(path):
         for name, array in arrays.items():
@@ -68,7 +68,7 @@ def read_container(path: FilePath) -> tuple[dict[str, Any], dict[str, NDArray[An
         if len(data) < _PREFIX.size + _CHECKSUM.size:
             raise FormatError("The file is cut short.")
         _, version, length = _PREFIX.unpack_from(data)
-        if not 1 <= version <= VERSION:
+        if not OLDEST_VERSION <= version <= VERSION:
             advice = "Upgrade pgfs to read it." if version > VERSION else "It is damaged."
             raise FormatError(
                 f"The file has format version {version}, and this pgfs reads up to {VERSION}. {advice}"

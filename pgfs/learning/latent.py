@@ -17,15 +17,19 @@ from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
-from pgfs._utils.arrays import Floats, Points, Rows
+from pgfs._utils.arrays import Flags, Floats, Points, Rows
+from pgfs._utils.folds import Folds
 from pgfs._utils.threads import in_parallel
 from pgfs.graphs import Network
 from pgfs.learning.components import MOST_BRANCHES, cluster, leaves, split, without_accidents
 from pgfs.learning.sampling import class_shares, folds, memberships, rows_by_class
 from pgfs.learning.states import Smoother, Smoothing, States
 from pgfs.tables.coders import Coder, Hidden, Ignored
-from pgfs.tables.coding import CodedTable
+from pgfs.tables.coding import CodedTable, count
 
+MOST_STATES = 64
+"""A column with more hangs on the class itself, since no component has the rows to learn it."""
+_PRIOR_ROWS = np.array([0.3, 1, 3, 10, 30, 100, 1000])
 _ROWS_A_COMPONENT = 20
 _MOST_COMPONENTS = 800
 _FEWEST_COMPONENTS = 240
@@ -49,6 +53,8 @@ class Capacity(NamedTuple):
     kind: str
     """Of the components: "clusters", "splits" or "leaves"."""
     smoothing: Smoothing
+    candidate: int = 0
+    """Which of the candidate sets of columns the clusters are found on."""
 
 
 def fit_latent_classes(
@@ -58,10 +64,14 @@ def fit_latent_classes(
     capacity: Capacity | None = None,
     prior: Floats | None = None,
     unused: Iterable[str] = (),
+    joint: Flags | None = None,
+    clustered: Flags | None = None,
 ) -> Network:
     """A latent-class network of a coded table. By default, cross-validation chooses its capacity.
 
-    `prior` replaces the classes' shares. `unused` names columns that the network accepts and ignores.
+    `prior` replaces the classes' shares. `unused` names columns that the network accepts and ignores. Only
+    the `joint` columns hang on the component, and the others on the class. Clusters are found on the
+    `clustered` ones.
 
     >>> from pgfs import posterior
     >>> from pgfs.tables.coding import code_table
@@ -70,39 +80,82 @@ def fit_latent_classes(
     >>> posterior(network, "class", {"a": True, "b": False}).round(1).tolist()
     [0.0, 1.0]
     """
-    kind, smoothing = capacity or choose_capacity(table, rng)
-    mixture = _Mixture(table, kind, rng)
-    emissions = mixture.emissions(smoothing)
+    joint = table.sizes <= MOST_STATES if joint is None else joint
+    kind, smoothing, _ = capacity or choose_capacity(table, rng, joint=joint)
+    inside = table.columns(np.flatnonzero(joint).tolist())
+    by_class, blocks = np.eye(table.n_classes), []
+    if joint.any():
+        mixture = _Mixture(inside, kind, rng, None if clustered is None else clustered[joint])
+        by_class, blocks = mixture.shares, np.split(mixture.emissions(smoothing), mixture.states.starts[1:])
     coders: dict[str, Coder] = {name: Ignored(name, "unused") for name in unused}
     tables: dict[str, Any] = {name: (coder.states, [], [1.0]) for name, coder in coders.items()}
     target, hidden = table.target.variable, "component"
     while hidden.casefold() in {name.strip().casefold() for name in (target, *table.names, *coders)}:
         hidden += "_"
-    coders |= {target: table.target, hidden: Hidden(hidden, range(emissions.shape[1]))}
+    coders |= {target: table.target, hidden: Hidden(hidden, range(by_class.shape[1]))}
     coders |= zip(table.names, table.coders, strict=True)
     shares = class_shares(table.classes, table.n_classes) if prior is None else prior
     tables[target] = table.target.states, [], shares
-    tables[hidden] = coders[hidden].states, [target], mixture.shares
-    for name, block in zip(table.names, np.split(emissions, mixture.states.starts[1:]), strict=True):
-        tables[name] = coders[name].states, [hidden], block.T
+    tables[hidden] = coders[hidden].states, [target], by_class
+    emissions = dict(zip(inside.names, blocks, strict=True))
+    for at, (name, size) in enumerate(zip(table.names, table.sizes, strict=True)):
+        if joint[at]:
+            tables[name] = coders[name].states, [hidden], emissions[name].T
+        else:
+            counts = count(np.column_stack([table.classes, table.codes[:, at]]), [table.n_classes, size])
+            tables[name] = coders[name].states, [target], _given_class(counts)
     return Network.from_tables(tables, coders=coders)
 
 
-def choose_capacity(table: CodedTable, rng: np.random.Generator, n_jobs: int | None = None) -> Capacity:
+def _given_class(counts: Floats) -> Floats:
+    """A column's distribution in each class. Each state's classes are drawn towards the usual shares.
+
+    How far is what best predicts each row's class from the other rows.
+    """
+    shares, sizes, priors = (
+        (counts.sum(axis=1, keepdims=True) + 0.5),
+        counts.sum(axis=0),
+        _PRIOR_ROWS[:, None, None],
+    )
+    shares /= shares.sum()
+    fits = counts * np.log(((counts - 1).clip(0) + priors * shares) / ((sizes - 1).clip(0) + priors))
+    rows = _PRIOR_ROWS[fits.sum(axis=(1, 2)).argmax()]
+    joint = (counts + rows * shares) / (sizes + rows) * (sizes + 0.5)
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+def choose_capacity(
+    table: CodedTable,
+    rng: np.random.Generator,
+    n_jobs: int | None = None,
+    splits: Folds | None = None,
+    joint: Flags | None = None,
+    candidates: Sequence[Flags] = (),
+) -> Capacity:
     """The one that best predicts held-out rows from some of their columns, as a policy would have to."""
-    kinds = ["clusters", *(["splits", "leaves"] if np.median(table.sizes) <= MOST_BRANCHES else [])]
-    splits = list(folds(table.classes, rng))
+    if joint is not None:
+        if not joint.any():
+            return Capacity("clusters", LADDER[-1])
+        table, candidates = table.columns(np.flatnonzero(joint).tolist()), [own[joint] for own in candidates]
+    kinds: list[tuple[str, Any]] = [("clusters", own) for own in candidates] or [("clusters", None)]
+    kinds += [("splits", None), ("leaves", None)] if np.median(table.sizes) <= MOST_BRANCHES else []
+    splits = list(folds(table.classes, rng)) if splits is None else splits
     seeded = [(*rows, own) for rows, own in zip(splits, rng.spawn(len(splits)), strict=True)]
     by_fold = in_parallel(lambda fold: _held_out_fits(table, kinds, *fold), seeded, n_jobs)
     fits = np.sum([*by_fold], axis=0).max(axis=1)
-    return Capacity(*list(product(kinds, LADDER))[fits.argmax()])
+    kind, rung = divmod(int(fits.argmax()), len(LADDER))
+    return Capacity(kinds[kind][0], LADDER[rung], kind if kind < len(candidates) else 0)
 
 
 def _held_out_fits(
-    table: CodedTable, kinds: Sequence[str], training: Rows, held_out: Rows, rng: np.random.Generator
+    table: CodedTable,
+    kinds: Sequence[tuple[str, Any]],
+    training: Rows,
+    held_out: Rows,
+    rng: np.random.Generator,
 ) -> Floats:
     """Log likelihoods by capacity and temperature. The latter, because a posterior can be recalibrated."""
-    mixtures = [_Mixture(table.rows(training), kind, rng) for kind in kinds]
+    mixtures = [_Mixture(table.rows(training), kind, rng, clustered) for kind, clustered in kinds]
     rows = rng.choice(held_out, min(8 * len(held_out), 1500))
     shown = rng.random((len(rows), len(table.names))) < rng.uniform(0.1, 0.9, (len(rows), 1))
     cells = mixtures[0].states.one_hot(np.where(shown, table.codes[rows], -1))
@@ -118,8 +171,11 @@ def _held_out_fits(
 class _Mixture:
     """The components' expected counts, which can be smoothed in any way afterwards."""
 
-    def __init__(self, table: CodedTable, kind: str, rng: np.random.Generator) -> None:
+    def __init__(
+        self, table: CodedTable, kind: str, rng: np.random.Generator, clustered: Flags | None
+    ) -> None:
         self.states = states = States(table)
+        clustered = np.ones(len(table.names), bool) if clustered is None else clustered
         by_class = rows_by_class(table.classes, table.n_classes, _MOST_ROWS_A_CLASS, rng)
         cells = [states.one_hot(table.codes[rows]) for rows in by_class]
         self.regions: Points | float = 1.0
@@ -134,11 +190,17 @@ class _Mixture:
         elif kind == "splits":
             members = [split(table.codes[rows], states) for rows in by_class]
         else:
-            members = _clusters(cells, Smoother(states, _WHILE_CLUSTERING), rng)
+            some = table.columns(np.flatnonzero(clustered).tolist())
+            smoother = Smoother(States(some), _WHILE_CLUSTERING)
+            members = _clusters(
+                [smoother.states.one_hot(some.codes[rows]) for rows in by_class], smoother, rng
+            )
         self.class_counts = [own.sum(axis=0)[:, None] for own in cells]
         self.counts = [own.T @ parts for own, parts in zip(cells, members, strict=True)]
-        if kind == "splits":
-            self.counts = [without_accidents(counts, states) for counts in self.counts]
+        # A column that did not shape the components differs among them mostly by chance.
+        is_passive = (~clustered[states.column, None] & (kind == "clusters")) | (kind == "splits")
+        if is_passive.any():
+            self.counts = [np.where(is_passive, without_accidents(own, states), own) for own in self.counts]
         sizes = [own.sum(axis=0) + 1e-6 for own in members]
         self.shares = block_diag(*(own / own.sum() for own in sizes))
         """Classes by components."""

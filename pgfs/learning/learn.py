@@ -170,7 +170,7 @@ def _latent_classes(frame: CodedFrame, rng: np.random.Generator) -> Network:
             f"most {_MOST_COMBINATIONS}. Use structure='tree-augmented'."
         )
     if len(table.names) > _MOST_LATENT_FEATURES:
-        table = table.columns(screen(table, np.ones(len(table.names)), _MOST_LATENT_FEATURES, rng))
+        table = table.columns(screen(table, np.ones(len(table.names)), rng).strongest(_MOST_LATENT_FEATURES))
     network = fit_latent_classes(
         table, rng, unused=[name for name in frame.features if name not in table.names]
     )

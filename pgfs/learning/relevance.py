@@ -35,12 +35,22 @@ class Relevance(NamedTuple):
     """By context and column: whether it was shown to bear on the class there."""
 
     @classmethod
-    def fit(cls, coarse: CodedTable, fine: CodedTable) -> Self:
-        """The same rows twice: in few bins, for the tests, and in the bins in which cases will come."""
+    def fit(cls, coarse: CodedTable, fine: CodedTable, columns: list[int]) -> Self:
+        """The same rows twice: in few bins, for the tests, and in the bins in which cases will come.
+
+        Only `columns` are tested, and the others count as bearing on the class.
+        """
         rows = np.unique(np.linspace(0, len(fine.classes) - 1, _MOST_ROWS).astype(int))
         everywhere = np.ones((len(fine.names), fine.sizes.max()), bool)
-        contexts = _contexts(coarse.rows(rows), fine.rows(rows), everywhere, _MOST_DEPTH)
-        return cls(*map(np.array, zip(*contexts, strict=True)))
+        coarse, fine = (table.columns(columns or [0]).rows(rows) for table in (coarse, fine))
+        contexts = [*_contexts(coarse, fine, everywhere[columns], _MOST_DEPTH)] if columns else []
+        states, relevant = (
+            np.tile(everywhere, (len(contexts) or 1, 1, 1)),
+            np.ones((len(contexts) or 1, len(everywhere)), bool),
+        )
+        for at, context in enumerate(contexts):
+            states[at, columns], relevant[at, columns] = context
+        return cls(states, relevant)
 
     def of(self, codes: Codes) -> Flags:
         """The columns that bear on one case. Where an empty cell leaves its context open, those of any."""

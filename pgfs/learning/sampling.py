@@ -12,6 +12,7 @@ from pgfs._utils.folds import make_folds
 
 _ENOUGH_HELD_OUT = 2400
 _ENOUGH_OF_A_CLASS = 100
+_ENOUGH_IN_MINORITY = 500
 _MOST_HELD_OUT = 2500
 
 
@@ -33,12 +34,19 @@ def folds(
         return
     n_units = len(classes) if groups is None else len(pd.unique(np.asarray(groups)))
     n_folds, n_held_out = min(n_units, 5 if len(classes) < 1500 else 4), 0
+    minority = 1 - np.bincount(classes).max() / len(classes)
     for training, held_out in make_folds(n_folds, classes, groups, seed=rng):
         by_class = rows_by_class(classes[held_out], int(classes.max()) + 1, len(held_out), rng)
         share = _MOST_HELD_OUT / len(held_out)
-        kept = [rows[: max(round(share * len(rows)), _ENOUGH_OF_A_CLASS)] for rows in by_class]
+        kept = [
+            rows[
+                : max(round(share * len(rows)), _ENOUGH_OF_A_CLASS, _ENOUGH_IN_MINORITY // len(by_class) * 2)
+            ]
+            for rows in by_class
+        ]
         yield training, held_out[np.concatenate(kept)]
-        if (n_held_out := n_held_out + len(held_out)) >= _ENOUGH_HELD_OUT:
+        n_held_out += len(held_out)
+        if n_held_out >= _ENOUGH_HELD_OUT and n_held_out * minority >= _ENOUGH_IN_MINORITY:
             return
 
 

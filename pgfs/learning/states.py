@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from pgfs._utils.arrays import Codes, Points
-from pgfs.tables.coders import Bins
+from pgfs.tables.coders import Bins, BinsWithEmpty
 from pgfs.tables.coding import CodedTable
 
 
@@ -18,6 +18,8 @@ class States:
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.column = np.repeat(np.arange(len(self.sizes)), self.sizes)
         self.ordered = np.repeat([isinstance(coder, Bins) for coder in table.coders], self.sizes)
+        has_empty = [isinstance(coder, BinsWithEmpty) and coder.is_evidence for coder in table.coders]
+        self.ordered[self.starts[has_empty]] = False
         self.shares = self.normalised(self.one_hot(table.codes).sum(axis=0)[:, None] + 0.5)
         below = np.cumsum(self.shares, dtype=np.float64) - self.shares[:, 0] / 2 - self.column
         self.scores = ndtri(np.clip(below, 1e-4, 1 - 1e-4))
@@ -44,14 +46,15 @@ class States:
     def _gaps(self) -> sparse.csr_array:
         """Between the scores of states that may be near each other."""
         pairs = first, second = np.nonzero(
-            (self.column[:, None] == self.column) & self.ordered | np.eye(len(self.column), dtype=bool)
+            (self.column[:, None] == self.column) & self.ordered & self.ordered[:, None]
+            | np.eye(len(self.column), dtype=bool)
         )
         return sparse.csr_array((self.scores[first] - self.scores[second], pairs), dtype=np.float32)
 
     @cached_property
     def positions(self) -> Points:
         """Coordinates for each state: an axis for a numeric column, and one for each category."""
-        opens_axis = ~self.ordered
+        opens_axis = ~self.ordered | ~np.roll(self.ordered, 1)
         opens_axis[self.starts] = True
         axes = np.eye(opens_axis.sum())[np.cumsum(opens_axis) - 1]
         return (axes * np.where(self.ordered, self.scores, 1)[:, None]).astype(np.float32)

@@ -22,6 +22,9 @@ UNSEEN = -2
 """The code of a value that a learned model never met, and that carries no evidence."""
 UNREAD = -3
 """The code of a value that nobody has looked at."""
+EMPTY = -np.inf
+"""In place of a number: it was looked up, nothing was found, and that is evidence."""
+_LOWEST = float(np.finfo(float).min)
 _FEW_CUTS = 64
 _MANY_ROWS = 1000
 
@@ -249,6 +252,78 @@ class Bins:
             codes = passed.astype(np.int32)
         codes[np.isnan(numbers)] = MISSING
         return codes
+
+
+class KeepsEmpty:
+    """A coder for a column in which an empty cell is the result of a lookup, and is paid for.
+
+    If training had such cells they are a state, and otherwise they are UNSEEN. Only UNAVAILABLE is MISSING.
+    """
+
+    variable: str
+    is_evidence: bool
+    empty_code: int
+
+    def code(self, value: object) -> int:
+        code = super().code(value)  # type: ignore[misc]
+        return self.empty_code if code == MISSING and value is not UNAVAILABLE else code
+
+    def code_column(self, column: pd.Series) -> Codes:
+        codes = super().code_column(column)  # type: ignore[misc]
+        return np.where((codes == MISSING) & ~_is_unavailable(column), np.int32(self.empty_code), codes)
+
+
+def _is_unavailable(column: pd.Series) -> Any:
+    return (
+        np.array([cell is UNAVAILABLE for cell in column.tolist()], bool) if is_mixed(column) else np.False_
+    )
+
+
+class CategoriesWithEmpty(KeepsEmpty, Categories):
+    """An empty cell's label, if it has one, is None, and comes last."""
+
+    def __init__(self, variable: str, labels: Sequence[Any]) -> None:
+        super().__init__(variable, labels, learned=True)
+        self.is_evidence, self.empty_code = self.labels[-1] is None, UNSEEN
+        if self.is_evidence:
+            name = "(empty)"
+            while Names(self.states[:-1]).matches(name):
+                name = f"({name})"
+            self.states, self.empty_code = (*self.states[:-1], name), len(labels) - 1
+
+    @classmethod
+    def like(cls, coder: Categories, is_evidence: bool) -> "CategoriesWithEmpty":
+        return cls(coder.variable, [*coder.labels, *[None] * is_evidence])
+
+
+class BinsWithEmpty(KeepsEmpty, Bins):
+    """An empty cell's state, if it has one, is the first: that of the number EMPTY, below every float."""
+
+    def __init__(self, variable: str, cuts: ArrayLike) -> None:
+        super().__init__(variable, cuts)
+        self.is_evidence = self.cuts[:1] == [_LOWEST]
+        self.empty_code = 0 if self.is_evidence else UNSEEN
+        self._plain = Bins(variable, self.cuts[self.is_evidence :])
+
+    @classmethod
+    def like(cls, bins: Bins, is_evidence: bool) -> "BinsWithEmpty":
+        return cls(bins.variable, [_LOWEST] * is_evidence + bins.cuts)
+
+    @cached_property
+    def states(self) -> tuple[str, ...]:
+        return ("(empty)",) * self.is_evidence + self._plain.states
+
+    def number(self, value: Any) -> float:
+        number = super().number(value)
+        return EMPTY if number != number and self.is_evidence and value is not UNAVAILABLE else number
+
+    def numbers(self, column: pd.Series) -> Floats:
+        numbers = super().numbers(column)
+        return np.where(np.isnan(numbers) & self.is_evidence & ~_is_unavailable(column), EMPTY, numbers)
+
+    @cached_property
+    def _inner_values(self) -> list[float]:
+        return [EMPTY] * self.is_evidence + self._plain._inner_values
 
 
 class Combinations(Hidden):

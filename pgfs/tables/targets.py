@@ -204,7 +204,7 @@ def label_frame(frame: pd.DataFrame, y: Any, columns: Names, task: str = "classi
     if y is None:
         raise InputError("Learning from a table requires y to be passed, but the target y is None.")
     labels: dict[str, Any] = {}
-    for name, values in _split(y.toarray() if hasattr(y, "toarray") else y).items():
+    for name, values in _split(y.toarray() if hasattr(y, "toarray") else y, task).items():
         checked = target_numbers(values, name) if task == "regression" else _checked_classes(values, name)
         if len(checked) != len(frame):
             raise InputError(f"The table has {len(frame)} rows, but there are {len(checked)} labels.")
@@ -236,11 +236,11 @@ def _checked_classes(values: Any, name: str) -> pd.Index:
     return pd.Index(coder.labels).take(classes)
 
 
-def _split(y: Any) -> dict[str, Any]:
+def _split(y: Any, task: str) -> dict[str, Any]:
     shape = np.asarray(y, object).shape
     if len(shape) == 2 and shape[1] > 1:
         named = as_frame(y).items()
         return {str(name) if has_names(y) else f"y{index}": own for index, (name, own) in enumerate(named)}
     name = next(iter(y.columns), None) if hasattr(y, "columns") else getattr(y, "name", None)
     y = flat_target(y)
-    return {name if isinstance(name, str) and name else "class": y}
+    return {name if isinstance(name, str) and name else "target" if task == "regression" else "class": y}

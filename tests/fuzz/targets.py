@@ -13,7 +13,7 @@ import pandas as pd
 
 import pgfs
 from pgfs.io.container import read_container, write_container
-from tests.classifier.tables import patients
+from tests.estimators.tables import patients
 from tests.formats.support import DIAGRAM, SUFFIXES, text_of
 from tests.fuzz.mutations import Choices, change_json, changed_array
 from tests.reading.general import check_quick_ways

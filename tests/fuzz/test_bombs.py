@@ -14,7 +14,7 @@ import pytest
 
 import pgfs
 from pgfs.io.container import read_container, write_container
-from tests.classifier.test_saving import SAVED
+from tests.estimators.test_saving import SAVED
 from tests.formats.test_files import HUGE
 from tests.fuzz.capped import cap_memory, cap_time, needs_caps, run_in_child
 from tests.fuzz.mutations import places

@@ -17,7 +17,7 @@ import pgfs
 from pgfs.cli import main
 from pgfs.io.container import VERSION, read_container, write_container
 from pgfs.render.page import Page
-from tests.classifier.test_saving import SAVED
+from tests.estimators.test_saving import SAVED
 from tests.fuzz.targets import MODELS, ROW, X, Y, fitted
 
 JSON = st.recursive(
@@ -64,7 +64,7 @@ def test_every_kind_of_model_comes_back(tmp_path, kind):
 
 def test_both_forms_of_a_model_of_several_targets_are_covered():
     forms = [type(fitted(kind).acquirer_.learned).__name__ for kind in ("two-targets", "many-targets")]
-    assert forms == ["Learned", "Plain"]
+    assert forms == ["Learned", "NetworkModel"]
 
 
 def test_sfcs_with_nothing_worth_reading_comes_back(tmp_path):
@@ -110,9 +110,9 @@ def test_another_learned_model_refuses_the_session(first, second):
         other.resume(one.start({"age": ROW["age"]}).to_json())
 
 
-def test_the_same_network_with_other_trials_to_stop_by_refuses_the_session():
+def test_the_same_network_with_other_paths_to_stop_by_refuses_the_session():
     one, other = pgfs.load(SAVED), pgfs.load(SAVED)
-    other.acquirer_.learned.trials.held_out.posteriors[0] = 0.5
+    other.acquirer_.learned.trajectories[0].held_out.posteriors[0] = 0.5
     with pytest.raises(pgfs.FormatError, match="different model"):
         other.resume(one.start().to_json())
 

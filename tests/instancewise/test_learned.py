@@ -35,7 +35,7 @@ def test_one_case_is_selected_as_in_a_table_and_after_saving(switched, tmp_path)
 def test_the_choice_does_not_carry_the_class():
     """Neither x1 nor x2 tells anything alone, so which is shown must not either."""
     rng = np.random.default_rng(1)
-    (X, y, _, _), (X_test, _, _, chances) = syn(1, 6000, rng), syn(1, 600, rng)
+    (X, y, _, _), (X_test, _, _, chances) = syn(1, 6000, rng), syn(1, 2000, rng)
     model = pgfs.AcquisitionClassifier(deciders=[], policy="greedy").fit(X, y)
     by_choice = pd.Series(chances).groupby(model.select_many(X_test, 1).idxmax(axis=1)).transform("mean")
     assert np.maximum(by_choice, 1 - by_choice).mean() < 0.52
@@ -55,7 +55,7 @@ def test_a_category_can_be_the_switch_and_an_empty_one_leaves_every_branch_open(
     ward, bits = rng.integers(3, size=3000), rng.random((3000, 4)) < 0.5
     frame = pd.DataFrame(bits, columns=["a", "b", "c", "noise"]).assign(ward=np.array(["A", "B", "C"])[ward])
     table = code_table(frame, bits[np.arange(3000), ward] ^ (rng.random(3000) < 0.1))
-    relevance = Relevance.fit(table, table)
+    relevance = Relevance.fit(table, table, [*range(len(table.names))])
     found = [frame.columns[relevance.of(np.array([0, 0, 0, 0, code]))].tolist() for code in (0, 1, 2, -1)]
     assert found == [["a", "ward"], ["b", "ward"], ["c", "ward"], ["a", "b", "c", "ward"]]
 
@@ -63,4 +63,4 @@ def test_a_category_can_be_the_switch_and_an_empty_one_leaves_every_branch_open(
 def test_no_column_is_relevant_to_shuffled_labels():
     X, y, _, _ = syn(6, 2000, rng := np.random.default_rng(0))
     table = code_table(X, rng.permutation(y))
-    assert not Relevance.fit(table, table).columns.any()
+    assert not Relevance.fit(table, table, [*range(len(table.names))]).columns.any()

@@ -6,7 +6,7 @@ from pgfs.tables.coding import code_table
 
 def screened(X, y, most, prices=None):
     prices = np.ones(X.shape[1]) if prices is None else prices
-    return screen(code_table(X, y, bins=coarse_cuts), prices, most, np.random.default_rng(0))
+    return screen(code_table(X, y, bins=coarse_cuts), prices, np.random.default_rng(0)).strongest(most)
 
 
 def test_a_pair_that_informs_only_together_is_found():
@@ -14,6 +14,11 @@ def test_a_pair_that_informs_only_together_is_found():
     kept = screened(X, X[:, 17] * X[:, 42] > 0, 40)
     assert {17, 42} <= set(kept)
     assert len(kept) < 20
+
+
+def test_a_triple_that_informs_only_together_is_found():
+    X = np.random.default_rng(0).integers(0, 2, (600, 50))
+    assert {3, 20, 41} <= set(screened(X, X[:, 3] ^ X[:, 20] ^ X[:, 41], 5))
 
 
 def copies_and_a_weak_column():

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import accuracy_score, hamming_loss
 
 import pgfs
-from pgfs.estimators.plain import PlainAcquirer
+from pgfs.estimators.acquirer import NetworkAcquirer
 from tests.published.support import label_chain
 
 
@@ -84,7 +84,7 @@ def test_the_frontier_counts_errors_by_the_aim(fitted, aim):
 
 def test_few_combinations_become_classes_and_see_interactions(few):
     model, X, Y = few
-    assert not isinstance(model.acquirer_, PlainAcquirer)
+    assert not isinstance(model.acquirer_, NetworkAcquirer)
     assert (model.acquire_many(X).decisions["wet"] == Y["wet"]).all()
 
 

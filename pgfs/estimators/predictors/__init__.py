@@ -1,1 +1,1 @@
-"""Models that give their opinion of a case from any subset of its values, beside the network."""
+"""Models that predict the target from any subset of a table's columns."""

@@ -1,4 +1,4 @@
-"""What each column would tell about a case's class, according to a Gaussian decider.
+"""What each column would tell about a case's class, according to a Gaussian predictor.
 
 Where columns are strongly correlated, it knows better than the network which ones merely repeat what has been
 seen, and which would reveal a contrast. A sample of its components is conditioned on the case, and each
@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from pgfs._compile.kernels import fill, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Floats, Integers, Points
-from pgfs.estimators.predictors.densities import LEAST_VARIANCE, Factors, Mixtures
+from pgfs.estimators.predictors.gaussians import LEAST_VARIANCE, GaussianState
 from pgfs.measures.information import add_mutual_information, entropy
 
 _SAMPLE = 32
@@ -73,7 +73,7 @@ class Forecasts(NamedTuple):
 
 @subroutine
 def _sample(forecasts: Forecasts, bounds: Integers, weights: Floats, posterior: Floats) -> int:
-    """A systematic sample, in which classes count by the root of their chance, so that rivals are heard."""
+    """A systematic sample. Classes count by the root of their chance, so that rare ones are in it."""
     roots = total = 0.0
     for label in range(len(posterior)):
         roots += np.sqrt(posterior[label])
@@ -100,14 +100,12 @@ def _sample(forecasts: Forecasts, bounds: Integers, weights: Floats, posterior: 
 
 
 @subroutine
-def _predict(
-    forecasts: Forecasts, mixtures: Mixtures, factors: Factors, columns: Integers, pick: int
-) -> None:
+def _predict(forecasts: Forecasts, state: GaussianState, columns: Integers, pick: int) -> None:
     """Every column's mean and variance within one component, given the values of `columns`."""
     k, means, variances = forecasts.components[pick], forecasts.means[pick], forecasts.variances[pick]
-    covariances = mixtures.by_component[k]
+    covariances = state.by_component[k]
     for column in range(len(means)):
-        means[column], variances[column] = mixtures.means[column, k], covariances[column, column]
+        means[column], variances[column] = state.means[column, k], covariances[column, column]
     for place in range(len(columns)):
         solved, given = forecasts.solved[place], covariances[columns[place]]
         for column in range(len(means)):
@@ -117,7 +115,7 @@ def _predict(
             entry = other[columns[place]]
             for column in range(len(means)):
                 solved[column] -= entry * other[column]
-        pivot, residual = factors.pivots[place, k], factors.residuals[place, k]
+        pivot, residual = state.pivots[place, k], state.residuals[place, k]
         for column in range(len(means)):
             solved[column] *= pivot
             means[column] += solved[column] * residual
@@ -149,18 +147,11 @@ def _tabulate(forecasts: Forecasts, count: int, column: int) -> None:
 
 
 @subroutine
-def forecast(
-    forecasts: Forecasts,
-    mixtures: Mixtures,
-    factors: Factors,
-    decider: int,
-    columns: Integers,
-    posterior: Floats,
-) -> float:
-    """Fill `forecasts.information` for a case just weighed on `columns`. Returns its uncertainty."""
-    count = _sample(forecasts, mixtures.bounds[decider], factors.weights, posterior)
+def forecast(forecasts: Forecasts, state: GaussianState, n_seen: int, posterior: Floats) -> float:
+    """Fill `forecasts.information`, by dimension, for the case just predicted. Returns its uncertainty."""
+    count = _sample(forecasts, state.bounds, state.weights, posterior)
     for pick in range(count):
-        _predict(forecasts, mixtures, factors, columns, pick)
+        _predict(forecasts, state, span(state.dimensions, 0, state.levels[n_seen]), pick)
     for label in range(len(posterior)):
         if forecasts.classes[label] > 0:
             fill(forecasts.joints[label], 0.0)

@@ -1,12 +1,23 @@
-"""Deciders made of Gaussians with full covariances, which give any subset of the columns an exact density."""
+"""Gaussians with full covariances for each class, which give any subset of the columns an exact density.
+
+Each value that comes in adds a row to every component's Cholesky factor. Components are the last axis, so
+that work on all of them vectorises.
+"""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pgfs._utils.arrays import Codes, Floats, Integers, Points
+from pgfs._compile.kernels import subroutine
+from pgfs._compile.linking import by_reference, span
+from pgfs._utils.arrays import Floats, Integers, Points
+from pgfs.estimators.predictors.base import Observed, Sample, predict
+from pgfs.estimators.predictors.scales import EMPTY_SCORE, Scales
 from pgfs.learning.sampling import memberships, rough_clusters, rows_by_class
+from pgfs.measures.information import plogp
+from pgfs.tables.coders import EMPTY
 
+LEAST_VARIANCE = np.float32(1e-4)
 _MOST_ROWS_A_CLASS = 10_000
 _MOST_COMPONENTS = 400
 _RESTARTS = 3
@@ -14,41 +25,58 @@ _EM_ROUNDS = 5
 _SHRINKAGE = 8.0
 """Imaginary rows, with the class's average covariance, that each component gets."""
 _RIDGE = 0.005
+_LOG_TWO = np.log(2.0)
 
 
 class Gaussians(NamedTuple):
-    """A mixture for each class. Components are the last axis, so that work on all of them vectorises."""
+    """A mixture for each class."""
 
     classes: Integers
-    """Ascending."""
+    """By component, ascending."""
     shares: Floats
     """Within the component's class."""
     means: Points
     covariances: Points
+    columns: Integers
+    """The table's column for each dimension."""
 
     @classmethod
-    def none(cls, n_columns: int) -> Self:
-        covariances = np.empty((n_columns, n_columns, 0), np.float32)
-        return cls(np.empty(0, np.int64), np.empty(0), covariances[0], covariances)
+    def none(cls) -> Self:
+        covariances, none = np.empty((0, 0, 0), np.float32), np.empty(0, np.int64)
+        return cls(none, np.empty(0), covariances.reshape(0, 0), covariances, none)
+
+    def state(self, scales: Scales) -> "GaussianState":
+        slots = np.full(scales.n_columns, -1, np.int64)
+        slots[self.columns] = np.arange(len(self.columns))
+        bounds = self.classes.searchsorted(range(self.classes.max(initial=-1) + 2)).astype(np.int64)
+        means, covariances, none = self.means.copy(), self.covariances.copy(), np.empty(0, np.int64)
+        model = bounds, slots, -2 * np.log(self.shares), means, covariances, covariances.T.copy()
+        nothing = np.empty(0)
+        return GaussianState(
+            *model, none, none, covariances, means, means, np.empty((0, 0)), nothing, nothing
+        )
 
 
-def fit_linear(points: Points, classes: Codes, n_classes: int, rng: np.random.Generator) -> Gaussians:
+def fit_linear(sample: Sample) -> Gaussians:
     """Linear discriminant analysis: Gaussians with one covariance give a linear rule on any subset."""
     from sklearn.covariance import ledoit_wolf
 
-    members = np.eye(n_classes)[classes]
-    means = members.T @ points / (members.sum(axis=0)[:, None] + 1)
+    points, classes, n_classes = _points(sample), sample.classes, sample.n_classes
+    means = np.zeros((n_classes, points.shape[1]))
+    np.add.at(means, classes, points)
+    means /= np.bincount(classes, minlength=n_classes)[:, None] + 1
     covariance = (_RIDGE + n_classes / len(points) / 4) * np.eye(points.shape[1])
     if len(points) > 1:
         covariance += ledoit_wolf(points - means[classes], assume_centered=True)[0]
-    return _gather([(np.ones(1), mean[None], covariance[None]) for mean in means])
+    return _gather([(np.ones(1), mean[None], covariance[None]) for mean in means], sample)
 
 
-def fit_mixtures(points: Points, classes: Codes, n_classes: int, rng: np.random.Generator) -> Gaussians:
+def fit_mixtures(sample: Sample) -> Gaussians:
     """Many small Gaussians a class, from several runs of EM laid side by side."""
-    by_class = rows_by_class(classes, n_classes, _MOST_ROWS_A_CLASS, rng)
+    points, rng = _points(sample), sample.rng
+    by_class = rows_by_class(sample.classes, sample.n_classes, _MOST_ROWS_A_CLASS, rng)
     width = points.shape[1]
-    rows_each = max(20, 1.5 * width, sum(map(len, by_class)) / _MOST_COMPONENTS)
+    rows_each = max(20 * sample.design_effect, 1.5 * width, sum(map(len, by_class)) / _MOST_COMPONENTS)
     mixtures = []
     for rows in by_class:
         if len(rows) < 2:  # too few to show a spread
@@ -58,15 +86,23 @@ def fit_mixtures(points: Points, classes: Codes, n_classes: int, rng: np.random.
         runs = [moments.fit(n_components, rng) for _ in range(_RESTARTS if n_components > 1 else 1)]
         sizes, means, covariances = map(np.concatenate, zip(*runs, strict=True))
         mixtures.append((sizes / sizes.sum(), means, covariances))
-    return _gather(mixtures)
+    return _gather(mixtures, sample)
 
 
-def _gather(mixtures: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Gaussians:
+def _points(sample: Sample) -> Points:
+    """A density has no place for EMPTY, so other rows' scores stand in for it."""
+    points = sample.training_scores[:, sample.joint_columns]
+    for column in np.flatnonzero((is_empty := points == EMPTY_SCORE).any(axis=0)):
+        gaps = is_empty[:, column]
+        points[gaps, column] = sample.rng.choice(np.append(points[~gaps, column], 0), gaps.sum())
+    return points
+
+
+def _gather(mixtures: list[tuple[np.ndarray, np.ndarray, np.ndarray]], sample: Sample) -> Gaussians:
     classes = np.repeat(np.arange(len(mixtures), dtype=np.int64), [len(shares) for shares, _, _ in mixtures])
     shares, means, covariances = map(np.concatenate, zip(*mixtures, strict=True))
-    return Gaussians(
-        classes, shares, *(np.ascontiguousarray(part.T, np.float32) for part in (means, covariances))
-    )
+    means, covariances = (np.ascontiguousarray(part.T, np.float32) for part in (means, covariances))
+    return Gaussians(classes, shares, means, covariances, sample.joint_columns.astype(np.int64))
 
 
 class _Moments:
@@ -105,3 +141,128 @@ class _Moments:
         forms = np.linalg.inv(moments)[:, first, second] * np.where(first == second, -0.5, -1.0)
         forms[:, -1] += np.log(sizes) - np.linalg.slogdet(covariances)[1] / 2
         return memberships(self.products @ forms.T.astype(np.float32))
+
+
+@by_reference
+class GaussianState(NamedTuple):
+    """The scratch space is by *level*, the place of a value among those that the Gaussians model."""
+
+    bounds: Integers
+    """Where each class's components start, and where the last one's end."""
+    slots: Integers
+    """By column: its dimension, or -1."""
+    priors: Floats
+    """Minus twice the log of each component's share of its class."""
+    means: Points
+    covariances: Points
+    by_component: Points
+    """The covariances again, for work on a few components."""
+    levels: Integers
+    """By place in the order seen: how many levels come before it."""
+    dimensions: Integers
+    lower: Points
+    pivots: Points
+    residuals: Points
+    distances: Floats
+    """Minus twice each component's log density, up to a constant that keeps it positive."""
+    weights: Floats
+    """The densities themselves at the last prediction, up to a factor."""
+    likelihoods: Floats
+    """Their sums by class."""
+
+    def fresh(self, n_columns: int) -> Self:
+        (width, size), like = self.means.shape, np.empty_like
+        return self._replace(
+            levels=np.zeros(n_columns + 1, np.int64), dimensions=np.empty(width, np.int64),
+            lower=like(self.covariances), pivots=like(self.means), residuals=like(self.means),
+            distances=np.empty((width, size)), weights=np.empty(size),
+            likelihoods=np.empty(len(self.bounds) - 1),
+        )  # fmt: skip
+
+
+@subroutine
+def _less_product(result: Points, left: Points, right: Points) -> None:
+    for k in range(len(result)):
+        result[k] -= left[k] * right[k]
+
+
+@subroutine
+def _factor(state: GaussianState, level: int) -> None:
+    """Extend the Cholesky factors to a level, which takes its dimension but not its value."""
+    lower, dimensions, pivot = state.lower, state.dimensions, state.pivots[level]
+    for earlier in range(level + 1):
+        entry, covariance = lower[level, earlier], state.covariances[dimensions[level], dimensions[earlier]]
+        for k in range(len(entry)):
+            entry[k] = covariance[k]
+        for inner in range(earlier):
+            _less_product(entry, lower[level, inner], lower[earlier, inner])
+        if earlier < level:
+            pivots = state.pivots[earlier]
+            for k in range(len(entry)):
+                entry[k] *= pivots[k]
+    variances = lower[level, level]
+    for k in range(len(pivot)):
+        pivot[k] = np.float32(1) / np.sqrt(max(variances[k], LEAST_VARIANCE))
+    for k in range(len(pivot)):  # the diagonal keeps the log variance
+        spread = np.float64(max(variances[k] / LEAST_VARIANCE, np.float32(1)))
+        variances[k] = plogp(spread) / spread
+
+
+@subroutine
+def _condition(state: GaussianState, level: int, score: np.float32) -> None:
+    residual, means = state.residuals[level], state.means[state.dimensions[level]]
+    for k in range(len(means)):
+        residual[k] = score - means[k]
+    for earlier in range(level):
+        _less_product(residual, state.lower[level, earlier], state.residuals[earlier])
+    pivot, log_variances, distances = state.pivots[level], state.lower[level, level], state.distances[level]
+    before = state.distances[level - 1] if level else state.priors
+    for k in range(len(pivot)):
+        residual[k] *= pivot[k]
+        distances[k] = before[k] + residual[k] * residual[k] + log_variances[k]
+
+
+@subroutine
+def _exp(x: float) -> float:
+    """For x at most 0, to eight digits. A call to `exp` would keep the loop around it from vectorising."""
+    x = max(x, -700.0)
+    halvings = np.int32(0.5 - x / _LOG_TWO)
+    r = x + halvings * _LOG_TWO
+    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r / 5040))))))
+    return series * np.int64(np.int64(1023 - halvings) << 52).view(np.float64)
+
+
+@predict.register(GaussianState)
+def _predict(
+    state: GaussianState,
+    observed: Observed,
+    n_seen: int,
+    same_columns: int,
+    same_values: int,
+    margins: Floats,
+) -> None:
+    for place in range(same_values, n_seen):
+        level, dimension = state.levels[place], state.slots[observed.columns[place]]
+        is_modelled = dimension >= 0 and observed.values[place] > EMPTY
+        state.levels[place + 1] = level + is_modelled
+        if is_modelled:
+            if place >= same_columns:
+                state.dimensions[level] = dimension
+                _factor(state, level)
+            _condition(state, level, observed.scores[place])
+    level, weights, likelihoods = state.levels[n_seen], state.weights, state.likelihoods
+    distances = state.distances[level - 1] if level else state.priors
+    bits = np.float64(np.inf).view(np.int64)  # positive floats sort as their bits do, and those vectorise
+    for k in range(len(distances)):
+        bits = min(bits, np.float64(abs(distances[k])).view(np.int64))
+    nearest = np.int64(bits).view(np.float64)
+    for k in range(len(distances)):
+        weights[k] = _exp(min(nearest - distances[k], 0.0) / 2)
+    for label in range(len(likelihoods)):
+        total, own = 0.0, span(weights, state.bounds[label], state.bounds[label + 1])
+        for k in range(len(own)):
+            total += own[k]
+        likelihoods[label] = total
+    skipped = len(likelihoods) - len(margins)
+    for output in range(len(margins)):
+        margins[output] = np.log(likelihoods[skipped + output] / (likelihoods[0] if skipped else 1.0))

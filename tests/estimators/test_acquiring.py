@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pgfs
-from tests.classifier.tables import patients
+from tests.estimators.tables import patients
 
 OPERATING_POINTS = [
     {},

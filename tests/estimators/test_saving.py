@@ -8,9 +8,9 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import pgfs
-from pgfs.estimators.soundness import check_learned
+from pgfs.estimators.validation import check_learned
 from pgfs.io.container import VERSION, read_container, write_container
-from tests.classifier.tables import patients
+from tests.estimators.tables import patients
 
 SAVED = Path(__file__).with_name(f"format_{VERSION}.pgfs")
 
@@ -49,24 +49,18 @@ def test_settings_survive_and_the_budget_can_still_change(tmp_path):
     assert loaded.frontier(X, y == "ill", [6, 99]).equals(model.frontier(X, y == "ill", [6, 99]))
 
 
-def test_format_1_still_loads():
-    """Fitted to three columns of `patients(40, seed=0)`. The figures are those it gave when saved."""
-    result = pgfs.load(SAVED.with_name("format_1.pgfs")).acquire(
-        {"marker": 0.9, "enzyme": 4.0, "scan": "shadow"}
-    )
-    assert (result.decision, result.features, result.decided_by) == (
-        "ill",
-        ["marker", "enzyme", "scan"],
-        "network+linear",
-    )
-    assert result.posterior["ill"] == pytest.approx(0.58537, abs=1e-4)
+def test_format_3_still_loads():
+    """A regressor with a panel and informative gaps. The figures are those it gave when saved."""
+    result = pgfs.load(SAVED).acquire({"age": 50, "a": 1.0, "b": None, "ward": "A"})
+    assert result.features == ["age", "a", "b", "ward"]
+    assert (result.decision, *result.interval()) == pytest.approx((6.1398, 5.8338, 6.4639), abs=1e-3)
 
 
 def test_format_2_still_loads():
     """Fitted to three columns of `drifting(60, seed=0)`. The figures are those it gave when saved."""
     model = pgfs.load(SAVED.with_name("format_2.pgfs"))
     result = model.acquire({"sensor0": 0.9, "sensor1": 0.7, "sensor2": 0.4})
-    assert model.acquirer_.learned.leanings is not None
+    assert model.acquirer_.learned.scoring.forecast_weights.any()
     assert (result.features, result.decided_by) == (
         ["sensor0", "sensor1", "sensor2"],
         "gaussians+linear+trees",
@@ -106,7 +100,7 @@ def test_contents_that_make_no_model_are_refused(tmp_path):
             pgfs.load(path)
 
 
-@pytest.mark.parametrize("shape", [(1, 3, 2), (1, 2, 1), (0, 10**9, 2), (2, 2)])
-def test_views_that_would_lead_a_kernel_astray_are_refused(model, shape):
+@pytest.mark.parametrize("shape", [(1,), (3,), (2, 2)])
+def test_target_weights_that_would_lead_a_kernel_astray_are_refused(model, shape):
     with pytest.raises(pgfs.FormatError):
-        check_learned(model.acquirer_.learned._replace(views=np.zeros(shape)))
+        check_learned(model.acquirer_.learned._replace(target_weights=np.zeros(shape)))

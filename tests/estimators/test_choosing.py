@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pgfs
-from tests.classifier.tables import drifting
+from tests.estimators.tables import drifting
 
 X, Y = drifting(2000, seed=1)
 
@@ -13,7 +13,7 @@ X, Y = drifting(2000, seed=1)
 @pytest.fixture(scope="module")
 def model():
     fitted = pgfs.AcquisitionClassifier(mean_budget=2.3).fit(*drifting(400, seed=0))
-    assert fitted.acquirer_.learned.leanings is not None
+    assert fitted.acquirer_.learned.scoring.forecast_weights.any()
     return fitted
 
 

@@ -9,7 +9,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pgfs
-from tests.classifier.tables import patients
+from tests.estimators.tables import patients
 
 
 @parametrize_with_checks([pgfs.AcquisitionClassifier()])

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pgfs
-from tests.classifier.tables import patients
+from tests.estimators.tables import patients
 
 PRICES = {"marker": 20, "enzyme": 6, "scan": 9, "smoker": 1, "age": 0, "ward": 1, "noise": 1}
 COSTS = pgfs.Costs(PRICES, fees={"blood": (3, ["marker", "enzyme"])}, requires={"scan": ["smoker"]})

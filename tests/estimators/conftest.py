@@ -1,7 +1,7 @@
 import pytest
 
 import pgfs
-from tests.classifier.tables import patients
+from tests.estimators.tables import patients
 
 
 @pytest.fixture(scope="package")

@@ -1,15 +1,13 @@
-"""The fitted rule against exact backward induction, on trials from a model that is known to be true."""
+"""The fitted rule against exact backward induction, on trajectories from a model that is known to be true."""
 
 from functools import cache
 
 import numpy as np
 import pytest
 
-from pgfs.acquisition.objective import Objective
-from pgfs.estimators.handover import Handover
-from pgfs.estimators.purchases import first_stop
-from pgfs.estimators.stopping import Stopping
-from pgfs.estimators.trials import Paths, Trials
+from pgfs.estimators.belief import ERRORS
+from pgfs.estimators.model import Paths, Trajectories
+from pgfs.estimators.stopping import Loss, Stopping
 
 STEPS, RIGHT, PRIOR = 8, 0.72, np.array([0.7, 0.3])
 
@@ -33,7 +31,7 @@ def least_loss(error_cost):
     return value(0, 0)
 
 
-def walks(n_rows, seed):
+def sequential_tests(n_rows, seed):
     rng = np.random.default_rng(seed)
     classes = (rng.random(n_rows) < PRIOR[1]).astype(np.int32)
     tests = np.where((rng.random((n_rows, STEPS)) < RIGHT) == classes[:, None], 1, -1)
@@ -43,15 +41,13 @@ def walks(n_rows, seed):
     )
 
 
-@pytest.mark.parametrize("error_cost", [5, 25, 60, 300])
-def test_the_rule_is_within_three_percent_of_the_optimum(error_cost):
-    paths, new = walks(4000, seed=0), walks(50_000, seed=1)
-    trials, losses = Trials(paths, np.empty(0), paths, paths), error_cost * (1 - np.eye(2))
-    rules = Objective.of([losses])
-    table = Stopping(trials, rules, PRIOR, Handover({}, trials, losses, PRIOR), 1.0).plan(None).table
+@pytest.mark.parametrize(("error_cost", "stake"), [(5, 1), (25, 1), (60, 1), (300, 1), (10, 6), (100, 0.25)])
+def test_the_rule_is_within_three_percent_of_the_optimum(error_cost, stake):
+    paths, new = sequential_tests(4000, seed=0), sequential_tests(50_000, seed=1)
+    loss = Loss(ERRORS, error_cost * (1 - np.eye(2)))
+    rule = Stopping(Trajectories(paths, np.empty(0)), loss, PRIOR, {}, 1.0).rule(None)
     risks = error_cost * new.posteriors.min(axis=2)
-    go = table.go[np.arange(STEPS + 1), np.searchsorted(table.risk_cuts, risks, "right"), -1]
-    stops = first_stop(~go, new.prices)
-    assert np.mean(stops + risks[np.arange(len(stops)), stops]) == pytest.approx(
-        least_loss(error_cost), rel=0.03
-    )
+    worth = rule.worth[np.arange(STEPS + 1), np.searchsorted(rule.risk_cuts, risks, "right"), -1]
+    stops = ((worth * stake <= rule.rate) | (new.prices == 0)).argmax(axis=1)
+    found = np.mean(stops + stake * risks[np.arange(len(stops)), stops])
+    assert found == pytest.approx(least_loss(error_cost * stake), rel=0.03)

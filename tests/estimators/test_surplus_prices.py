@@ -4,8 +4,8 @@ from sklearn.pipeline import make_pipeline
 import pgfs
 from pgfs._utils.names import Names
 from pgfs.costs.shortlist import table_costs
-from tests.classifier.tables import patients
-from tests.classifier.test_prices import PRICES
+from tests.estimators.tables import patients
+from tests.estimators.test_prices import PRICES
 
 BOTH = {"marker": 2, "scan": 9}
 

@@ -1,0 +1,252 @@
+"""What a fit learns from rows that its models never saw: their weights, their errors, and their paths."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from pgfs._utils.arrays import Codes, Floats, Points, Rows
+from pgfs.estimators.belief import seen_columns
+from pgfs.estimators.choosing import Trial, best_trial, cheap_openings
+from pgfs.estimators.deferral import classifiers_in
+from pgfs.estimators.ensemble import (
+    GAUSSIANS,
+    MASKED_TREES,
+    NETWORK,
+    PERCEPTRON,
+    Stacking,
+    StackingCases,
+    fit_stacking,
+)
+from pgfs.estimators.held_out import OFF_POLICY_WEIGHT, TRIAL_STEPS, Fold, HeldOutRows
+from pgfs.estimators.masked import add_masked_predictors
+from pgfs.estimators.model import Learned, Paths, Scoring, Spread, Trajectories, needed_slots
+from pgfs.estimators.predictors.perceptron import Perceptron
+from pgfs.estimators.trajectories import (
+    Masks,
+    Policy,
+    Purchases,
+    Simulator,
+    joined,
+    stacked,
+)
+
+_TRIAL_ROWS, _REPLAYED_ROWS = 1600, 800
+_QUANTILES = np.linspace(0, 1, 201)
+
+
+def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
+    config, final = held_out.config, held_out.final
+    policy = Policy(Scoring(), "greedy" if config.policy == "auto" else config.policy)
+    rows, steps = held_out.some_rows(min(_TRIAL_ROWS, held_out.most_rows)), min(held_out.steps, TRIAL_STEPS)
+    purchases = held_out.purchases(policy, rows, steps)
+    evidence = held_out.evidence([own.masks for own in purchases])
+    off_policy = held_out.off_policy(purchases)
+    stacking = _stack(held_out, purchases, evidence, off_policy)
+    best = Trial(policy, purchases, held_out.paths(purchases, evidence, stacking, Spread.none()))
+    if held_out.steps > 1:
+        best = best_trial(held_out, best, stacking, synergy)
+    add_masked_predictors(held_out, best.purchases, stacking)
+
+    policy = best.policy
+    purchases = held_out.purchases(policy, held_out.rows, held_out.steps)
+    evidence = held_out.evidence([own.masks for own in purchases])
+    off_policy = held_out.off_policy(purchases)
+    stacking = _stack(held_out, purchases, evidence, off_policy)
+    spread = (
+        fit_spread(held_out, purchases, evidence, off_policy, stacking)
+        if held_out.is_number
+        else Spread.none()
+    )
+    _train_experts(held_out, policy)
+    paths = held_out.paths(purchases, evidence, stacking, spread)
+    usual = Trajectories(
+        paths, _decisions(held_out, purchases), *_replays(held_out, policy, stacking, spread)
+    )
+    openings = (
+        _opening(held_out, own, rows, stacking, spread) for own in cheap_openings(policy, paths, final.model)
+    )
+
+    used = needed_slots(stacking, policy.scoring)
+    slots = final.model.slots
+    predictors = {
+        name: own
+        for name, own in final.model.predictors.items()
+        if slots[name] > PERCEPTRON or used[slots[name]]
+    }
+    return Learned(
+        final.model._replace(predictors=predictors),
+        stacking,
+        policy.scoring,
+        (usual, *openings),
+        columns=tuple(held_out.dtypes.index),
+        ranges={},
+        searches=policy.name == "auto",
+        target_weights=held_out.final_simulator.acquirer("greedy").objective.weights,
+        scale=held_out.scale,
+        spread=spread,
+    )
+
+
+def _cases(
+    held_out: HeldOutRows, masks: list[Masks], found: list[tuple[Points, Floats]], steps: Any, share: float
+) -> StackingCases:
+    evidence = np.concatenate([own[:, steps] for own, _ in found])
+    coverage = np.concatenate([own[:, steps] for _, own in found])
+    _, targets, weights = held_out.truths(masks)
+    independent = sum(len(np.unique(own.rows)) for own in masks) / held_out.data.design_effect
+    weights = np.repeat(weights * share * independent / coverage.size, coverage.shape[1])
+    evidence, targets = evidence.reshape(-1, *evidence.shape[2:]), np.repeat(targets, coverage.shape[1])
+    return StackingCases(evidence, coverage.ravel(), targets, weights)
+
+
+def _stack(
+    held_out: HeldOutRows,
+    purchases: list[Purchases],
+    evidence: list[tuple[Points, Floats]],
+    off_policy: tuple[list[Masks], list[tuple[Points, Floats]]],
+) -> Stacking:
+    last = purchases[0].prices.shape[1] - 1
+    steps = np.unique(np.geomspace(1, max(last, 1), 8).round().astype(int)).clip(max=last)
+    steps = np.union1d(steps, [0]) if held_out.final.is_free.any() else steps
+    on = _cases(held_out, [own.masks for own in purchases], evidence, steps, 1.0)
+    off = _cases(held_out, *off_policy, slice(None), 1.0)
+    off = off._replace(weights=off.weights * OFF_POLICY_WEIGHT * on.weights.sum() / off.weights.sum())
+    cases, slots = (
+        StackingCases._make(np.concatenate(pair) for pair in zip(on, off, strict=True)),
+        held_out.slots,
+    )
+    stacking, loss = fit_stacking(cases, slots, held_out.prior)
+    uncertainty = 1.0 if held_out.is_number else entr(held_out.prior).sum()
+    # A member that is slow to ask must earn its time.
+    for slot, worth in _slow_members(held_out):
+        if stacking.weights[:, slot].any() and len(others := [own for own in slots if own != slot]):
+            rival, rival_loss = fit_stacking(cases, others, held_out.prior, stacking)
+            if rival_loss < loss + worth * min(uncertainty, 4 * loss):
+                stacking, loss, slots = rival, rival_loss, others
+    held_out.slots = [slot for slot in slots if slot == NETWORK or stacking.weights[:, slot].any()]
+    return stacking
+
+
+def _slow_members(held_out: HeldOutRows) -> list[tuple[int, float]]:
+    """With the share of the loss that each must save."""
+    n_free = int(held_out.final.is_free[held_out.final.sample.joint_columns].sum())
+    if len(held_out.data.table.classes) < 1500 and not held_out.has_panels:  # too few rows to tell
+        return []
+    return [(GAUSSIANS, 1e-3 + 2e-3 * held_out.has_panels + 1e-4 * n_free), (MASKED_TREES, 3e-4)]
+
+
+def fit_spread(
+    held_out: HeldOutRows,
+    purchases: list[Purchases],
+    evidence: list[tuple[Points, Floats]],
+    off_policy: tuple[list[Masks], list[tuple[Points, Floats]]],
+    stacking: Stacking,
+) -> Spread:
+    """The variance by coverage, what the values seen say of it, and the standardised errors' shape."""
+    steps = np.unique(np.geomspace(1, held_out.steps + 1, 10).round().astype(int)) - 1
+    on = (
+        [own.masks.at(steps) for own in purchases],
+        [(own[:, steps], seen[:, steps]) for own, seen in evidence],
+    )
+    sets: list[Any] = []
+    for masks, found in (on, off_policy):
+        margins = np.concatenate([stacked(stacking, *own)[..., 0] for own in found])
+        errors = held_out.truths(masks)[1][:, None] - margins
+        sets.append((masks, errors, np.concatenate([coverage for _, coverage in found])))
+    errors, coverage = (np.concatenate([own[part].ravel() for own in sets]) for part in (1, 2))
+    weights = np.where(np.arange(len(errors)) < sets[0][1].size, 1, OFF_POLICY_WEIGHT)
+    knots = np.unique(np.quantile(coverage, np.linspace(0, 1, 9)).round(4))
+    shares = Stacking(knots, *np.empty((2, 0, 0))).shares(coverage) * weights[:, None]
+
+    def level(squares: Floats) -> Floats:
+        return np.log((squares @ shares + squares.mean() + 1e-12) / (shares.sum(axis=0) + 1))
+
+    spread = Spread(Perceptron.none(), knots, level(errors**2), np.empty((0, 0)))
+    if held_out.share_columns:
+        masks, own, covered = sets[0]
+        seen = np.concatenate(
+            [seen_columns(np.repeat(each.orders, len(steps), axis=0), each.ends.ravel()) for each in masks]
+        )
+        ratios = (
+            (own**2 / np.exp(np.interp(covered, knots, spread.log_variances))).reshape(-1, 1).clip(max=25)
+        )
+        ratios = (ratios / (ratios.mean() + 1e-12)).astype(np.float32)
+        spread = spread._replace(
+            log_variance=held_out.fit_amounts(masks, seen, np.zeros_like(ratios), ratios, 10)
+        )
+    logs = np.concatenate([
+        own.ravel()
+        for masks, found in (on, off_policy)
+        for own in held_out.each(
+            lambda simulator, fold, mask, pair: simulator.log_variances(fold.held_out, mask, pair[1], spread),
+            masks, found,
+        )
+    ])  # fmt: skip
+    change = level(errors**2 / np.exp(logs))
+    standard = errors / np.exp((logs + np.interp(coverage, knots, change)) / 2)
+    quantiles = [
+        np.quantile(standard, _QUANTILES, weights=own + 1e-9, method="inverted_cdf") for own in shares.T
+    ]
+    return spread._replace(log_variances=spread.log_variances + change, quantiles=np.array(quantiles))
+
+
+def _train_experts(held_out: HeldOutRows, policy: Policy) -> None:
+    """On what each model would buy for its training rows."""
+    for simulator, fold in zip(
+        [held_out.final_simulator, *held_out.simulators], [held_out.final, *held_out.folds], strict=True
+    ):
+        for name, expert in classifiers_in(fold.model.experts).items():
+            rows = held_out.rng.permutation(len(fold.table.classes))[:5000]
+            masks, scores = (
+                simulator.purchases(fold.table, rows, policy, held_out.steps).masks,
+                fold.sample.scores[rows],
+            )
+            fold.model.experts[name] = expert.fit(
+                scores, masks.orders, masks.ends, fold.table.classes[rows], held_out.rng
+            )
+
+
+def _decisions(held_out: HeldOutRows, purchases: list[Purchases]) -> Codes:
+    def decisions(simulator: Simulator, fold: Fold, own: Purchases) -> Codes:
+        experts = classifiers_in(fold.model.experts).values()
+        table, (rows, orders, ends) = np.empty((*own.prices.shape, len(experts)), np.int32), own.masks
+        for at, expert in enumerate(experts):
+            scores = fold.model.scales.apply(fold.held_out.values[rows])
+            for step, end in enumerate(ends.T):
+                table[:, step, at] = expert.decide(np.where(seen_columns(orders, end), scores, np.nan))
+        return table
+
+    return np.concatenate(held_out.each(decisions, purchases))
+
+
+def _replays(
+    held_out: HeldOutRows, policy: Policy, stacking: Stacking, spread: Spread
+) -> tuple[Paths, Paths]:
+    """Some of each fold's training rows, under its model and under the final one."""
+    each = max(
+        min(_REPLAYED_ROWS, held_out.most_rows, 3 * len(held_out.final.table.classes)) // len(held_out.folds),
+        1,
+    )
+    picks = [held_out.rng.permutation(len(fold.training_rows))[:each] for fold in held_out.folds]
+
+    def replay(simulator: Simulator, fold: Fold, rows: Rows) -> Paths:
+        return simulator.paths(
+            fold.table, simulator.purchases(fold.table, rows, policy, held_out.steps), stacking, spread
+        )
+
+    in_final = np.concatenate(
+        [fold.training_rows[own] for fold, own in zip(held_out.folds, picks, strict=True)]
+    )
+    return joined(held_out.each(replay, picks)), replay(held_out.final_simulator, held_out.final, in_final)
+
+
+def _opening(
+    held_out: HeldOutRows, policy: Policy, rows: list[Rows], stacking: Stacking, spread: Spread
+) -> Trajectories:
+    purchases = held_out.purchases(policy, rows, held_out.steps)
+    paths = held_out.each(
+        lambda simulator, fold, own: simulator.paths(fold.held_out, own, stacking, spread), purchases
+    )
+    replays = _replays(held_out, policy, stacking, spread)
+    return Trajectories(joined(paths), _decisions(held_out, purchases), *replays, *policy[2:])

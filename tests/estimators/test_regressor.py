@@ -1,0 +1,135 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import pgfs
+from tests.estimators.tables import houses
+
+COSTS = pgfs.Costs(
+    {"district": 0, "garden": 1, "noise": 1, "survey": 5}, panels={"plan": (2, ["area", "rooms"])}
+)
+X, Y = houses(4000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return pgfs.AcquisitionRegressor(COSTS).fit(*houses(1500, seed=0))
+
+
+@parametrize_with_checks([pgfs.AcquisitionRegressor(deciders=["additive"])])
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+def test_it_nears_the_true_mean_of_a_skewed_target(model):
+    logs = 0.5 * X["area"] + 0.2 * X["rooms"] + 0.3 * np.tanh(X["garden"]) + 0.4 * (X["district"] == "A")
+    best = 1 - np.mean((100 * np.exp(logs + 0.02) - Y) ** 2) / Y.var()
+    assert model.score(X, Y) > best - 0.02
+    assert model.acquire_many(X).acquired["survey"].mean() < 0.1
+
+
+@pytest.mark.parametrize("mean_budget", [0, 1, 2, 3])
+def test_budgets_hold_and_intervals_cover(model, mean_budget):
+    batch = model.with_budget(mean_budget).acquire_many(X)
+    assert batch.costs.mean() == pytest.approx(mean_budget, abs=0.35)
+    assert batch.decisions.mean() == pytest.approx(Y.mean(), rel=0.06)
+    for level in (0.5, 0.9):
+        intervals = batch.intervals(level)
+        assert Y.between(intervals["low"], intervals["high"]).mean() == pytest.approx(level, abs=0.04)
+    assert intervals["low"].min() > 0
+
+
+def test_intervals_cover_when_the_main_panel_is_unavailable(model):
+    intervals = model.acquire_many(X.assign(area=np.nan, rooms=np.nan)).intervals(0.9)
+    assert Y.between(intervals["low"], intervals["high"]).mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_heavy_tails_do_not_spoil_the_estimate():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2000, 3))
+    truth = 2 * rows[:, 0] + rows[:, 1]
+    y = truth + rng.standard_t(1.5, 2000)
+    batch = pgfs.AcquisitionRegressor(costs=0).fit(rows[:1000], y[:1000]).acquire_many(rows[1000:])
+    plain = LinearRegression().fit(rows[:1000], y[:1000]).predict(rows[1000:])
+    assert np.abs(batch.decisions - truth[1000:]).mean() < np.abs(plain - truth[1000:]).mean() + 0.25
+    low, high = batch.intervals(0.9).to_numpy().T
+    assert np.mean((low < y[1000:]) & (y[1000:] < high)) == pytest.approx(0.9, abs=0.04)
+
+
+def test_it_stops_at_a_wanted_precision(model):
+    batch = model.with_budget(precision=30).acquire_many(X)
+    is_met = batch.stop_reasons == "confidence reached"
+    assert 0.2 < is_met.mean() < 0.95
+    assert (batch.spreads <= 30).equals(is_met)
+    assert np.sqrt(np.mean((batch.decisions - Y)[is_met] ** 2)) < 30
+    assert (batch.stop_reasons[~is_met] == "no test is left").all()
+
+
+def test_the_error_cost_is_that_of_a_squared_unit(model):
+    saved = np.mean((model.with_budget(budget=0).predict(X) - Y) ** 2) - np.mean((model.predict(X) - Y) ** 2)
+    assert model.with_budget(error_cost=0.3 / saved).acquire_many(X).costs.mean() == 0
+    assert model.with_budget(error_cost=0.3 / saved).acquire_many(X, stake=100).costs.mean() > 1.9
+
+
+def test_a_batch_equals_its_cases_and_reads_only_what_it_bought(model):
+    thrifty, rows = model.with_budget(2), X[:60].mask(np.random.default_rng(0).random((60, 6)) < 0.15)
+    batch, results = thrifty.acquire_many(rows), [thrifty.acquire(row) for _, row in rows.iterrows()]
+    found = [(own.decision, own.spread, *own.interval(0.8), own.cost) for own in results]
+    assert np.column_stack(
+        [batch.decisions, batch.spreads, batch.intervals(0.8), batch.costs]
+    ) == pytest.approx(np.array(found))
+    scrambled = rows.where(batch.order > 0, X[100:160].to_numpy())
+    assert thrifty.acquire_many(scrambled).decisions.equals(batch.decisions)
+
+
+def test_sessions_results_and_files(model, tmp_path):
+    model.save(tmp_path / "model.pgfs")
+    session = model.start({"district": "A"})
+    session.observe("garden", 1.0)
+    for twin in (pgfs.load(tmp_path / "model.pgfs"), pickle.loads(pickle.dumps(model))):
+        assert twin.resume(session.to_json()).result().interval() == session.result().interval()
+    result = session.finish(X.iloc[0])
+    plain = json.loads(json.dumps(result.to_dict()))
+    assert (plain["decision"], plain["spread"], *plain["interval"]) == (
+        result.decision,
+        result.spread,
+        *result.interval(),
+    )
+    assert result.posterior.sum() == pytest.approx(1)
+    assert "Estimate: price = " in str(result)
+    with pytest.raises(pgfs.InputError, match="level is a probability"):
+        result.interval(90)
+
+
+def test_the_frontier_rises(model):
+    frontier = model.frontier(X, Y)
+    assert frontier["r2"].diff().min() > -0.01
+    assert frontier["r2"].iloc[-1] == pytest.approx(model.score(X, Y), abs=0.01)
+    assert ((frontier["r2_low"] < frontier["r2"]) & (frontier["r2"] < frontier["r2_high"])).all()
+
+
+def test_a_users_regressor_is_stacked():
+    model = pgfs.AcquisitionRegressor(deciders=[Ridge()]).fit(*houses(400, seed=0))
+    batch = model.acquire_many(X[:500])
+    assert batch.decided_by.str.contains("Ridge").mean() > 0.9
+    assert model.score(X[:500], Y[:500]) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("y", "settings", "message"),
+    [
+        (list("ab") * 20, {}, "must be a finite number"),
+        ([1.5] * 40, {}, "only one value"),
+        (pd.DataFrame({"a": Y[:40], "b": Y[:40]}), {}, "one number"),
+        (Y[:40], {"policy": "etana"}, "among classes"),
+        (Y[:40], {"error_cost": {"a": 1}}, "error_cost"),
+    ],
+)
+def test_what_cannot_be_estimated_is_refused(y, settings, message):
+    with pytest.raises(pgfs.InputError, match=message):
+        pgfs.AcquisitionRegressor(**settings).fit(X[:40], y)
