@@ -67,6 +67,7 @@ nav:
           - instance-wise.md
           - training-cells.md
       - explaining.md
+      - serving.md
       - Fairness:
           - fairness.md
           - fairness-method.md

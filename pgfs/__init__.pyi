@@ -80,6 +80,7 @@ from .selection.set_criteria import group_correlation as group_correlation
 from .selection.set_criteria import markov_blanket as markov_blanket
 from .selection.streaming import StreamingSelector as StreamingSelector
 from .selection.wrappers import WrapperSelector as WrapperSelector
+from .server.app import create_app as create_app
 from .tables.coders import UNAVAILABLE as UNAVAILABLE
 
 __version__: str

@@ -12,17 +12,11 @@ import click
 
 from pgfs.cli.audit import audit
 from pgfs.cli.convert import convert
-from pgfs.cli.deciding import acquire, ask, demo
+from pgfs.cli.deciding import acquire, ask, demo, serve
 from pgfs.cli.modelling import evaluate, explain, fit
 from pgfs.cli.select import select
-from pgfs.cli.terminal import one_line, say
-from pgfs.errors import Hinted, InputError
-
-
-def _for_commands(problem: Exception | str) -> str:
-    if isinstance(problem, Hinted) and problem.hint:
-        return one_line(f"{problem.message} {problem.hint.for_commands()}")
-    return one_line(str(problem))
+from pgfs.cli.terminal import for_commands, one_line, say_warnings
+from pgfs.errors import InputError
 
 
 @contextmanager
@@ -34,7 +28,7 @@ def _errors_in_one_line(traceback: bool = False) -> Iterator[None]:
     except click.UsageError as error:
         raise click.UsageError(one_line(error.format_message())) from None
     except InputError as error:
-        raise click.ClickException(_for_commands(error)) from None
+        raise click.ClickException(for_commands(error)) from None
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         raise click.ClickException(one_line(cause)) from None
@@ -57,16 +51,16 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # Warnings wait, so that a command that fails says one line.
         with _errors_in_one_line(ctx.params["traceback"]), warnings.catch_warnings(record=True) as caught:
+            ctx.meta["pgfs.warnings"] = caught
             outcome = super().invoke(ctx)
-        for message in dict.fromkeys(_for_commands(warning.message) for warning in caught):
-            say(f"Warning: {message}", err=True)
+            say_warnings()
         return outcome
 
 
 @click.group(
     "pgfs",
     cls=_Commands,
-    commands=[demo, fit, acquire, ask, evaluate, explain, audit, select, convert],
+    commands=[demo, fit, acquire, ask, serve, evaluate, explain, audit, select, convert],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pgfs")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import pgfs
-from pgfs.cli.options import INPUT, OUTPUT, Command
+from pgfs.cli.options import INPUT, OUTPUT, Command, table_order_option
 from pgfs.cli.terminal import say
 
 
@@ -17,11 +17,7 @@ from pgfs.cli.terminal import say
     "--from", "source_format", metavar="SUFFIX", help="The source's format, if its name does not say."
 )
 @click.option("--to", "format", metavar="SUFFIX", help="The destination's format, if its name does not say.")
-@click.option(
-    "--table-order",
-    type=click.Choice(["standard", "pyagrum"]),
-    help="For XDSL or UAI from pyAgrum: pyagrum if the network was made there, standard if only resaved.",
-)
+@table_order_option
 def convert(
     source: Path, destination: Path, source_format: str | None, format: str | None, table_order: Any
 ) -> None:

@@ -2,10 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,15 +14,27 @@ from pgfs._utils.progress import progress_bar
 from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.results import Batch
 from pgfs.cli.inputs import dense, exact_names
-from pgfs.cli.models import known_value
+from pgfs.cli.models import known_value, number_or_name
 from pgfs.cli.ranges import far_numbers, usual_ranges, warn_of_far_numbers
-from pgfs.explain.study import acquirer_of, beliefs_in, class_names
+from pgfs.explain.questions import Faults, acquirer_of, fault_states
+from pgfs.explain.study import as_texts, beliefs_in, class_names, purchase_paths, utilities_of
 from pgfs.io.files import naming
 from pgfs.io.tables.files import stream_numbered
 from pgfs.io.tables.options import Options
-from pgfs.tables.coders import UNSEEN
+from pgfs.render.trail import percent
+from pgfs.tables.coders import as_numbers
 
+_SHOWN_FAULTS = 3
 _ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z]I[Dd]$")
+
+
+class Columns(NamedTuple):
+    """What to write for each case."""
+
+    ids: Sequence[str]
+    posteriors: bool
+    is_brief: bool
+    """Whether many targets get only their short list of faults, and no columns of their own."""
 
 
 def decide_rows(
@@ -31,25 +42,29 @@ def decide_rows(
     table: Path,
     reading: dict[str, Any],
     known: Sequence[str],
-    ids: Sequence[str],
-    posteriors: bool,
+    stake: str | None,
+    columns: Columns,
     n_jobs: int | None,
 ) -> Iterator[pd.DataFrame]:
-    acquirer = acquirer_of(model)
-    unseen: dict[str, str] = {}
+    acquirer, faults = acquirer_of(model), fault_states(model)
+    unseen, notes = dict[str, str](), dict[str, None]()
     ranges, far = usual_ranges(model), dict[str, str]()
-    decide: Callable[..., Any] = (
-        partial(acquirer.acquire_many, n_jobs=n_jobs)
-        if model is acquirer
-        else model.set_params(n_jobs=n_jobs).acquire_many
-    )
+    options: dict[str, Any] = {}
+    if model is acquirer:
+        options["n_jobs"] = n_jobs
+    else:
+        model.set_params(n_jobs=n_jobs)
     with progress_bar(None, "Deciding", unit=" rows", unit_scale=True) as bar:
         for block in map(dense, stream_numbered(table, Options(model, **reading))):
             with naming(table):
-                evidence = _evidence(acquirer, block, known)
-                kept = block[exact_names(block, ids) or _likely_ids(acquirer, block, evidence)]
-                decided = _decided(batch := decide(block, evidence), posteriors)
-            unseen = _unseen_values(acquirer, batch, block) | unseen
+                evidence = _evidence(model, block, known)
+                kept = block[exact_names(block, columns.ids) or _likely_ids(acquirer, block, evidence)]
+                if stake is not None:
+                    options["stake"] = _stakes(block, stake)
+                batch = model.acquire_many(block, evidence, **options)
+            decided = _decided(batch, faults, columns)
+            unseen = _unseen_values(batch, block) | unseen
+            notes |= dict.fromkeys(batch.notes.dropna().unique())
             for given in [block] if evidence is None else [evidence, block]:
                 far = far_numbers(ranges, given) | far
             if getattr(model, "classifiers", None):
@@ -58,6 +73,8 @@ def decide_rows(
             yield pd.concat([kept, decided], axis=1).rename_axis(None if kept.shape[1] else "row")
             bar.update(len(block))
     warn_of_far_numbers(far)
+    for note in notes:
+        warnings.warn(f"The beliefs of some rows have a note: {note}.", stacklevel=1)
     if unseen:
         warnings.warn(
             "Values that the model never saw were paid for, but told it nothing. The first in each column: "
@@ -66,26 +83,30 @@ def decide_rows(
         )
 
 
-def _unseen_values(acquirer: Acquirer, batch: Batch, block: pd.DataFrame) -> dict[str, str]:
+def _unseen_values(batch: Batch, block: pd.DataFrame) -> dict[str, str]:
     """For each feature, where the first such value was bought. It is often a typing error."""
-    columns, found = Names(block.columns), {}
-    for name in acquirer.features:
-        coder, column = acquirer.network.coder(name), columns.find(name)
-        if getattr(coder, "learned", False) and column is not None:
-            bought = block.iloc[batch.acquired[name].to_numpy(), column]
-            if len(unseen := bought[coder.code_column(bought) == UNSEEN]):
-                found[name] = f"{str(unseen.iloc[0])!r} under {name!r} in row {unseen.index[0]}"
+    columns, unseen, found = Names(block.columns), batch.unseen, {}
+    for name in unseen.columns[unseen.any().to_numpy()]:
+        row, column = int(unseen[name].argmax()), columns.find(name)  # None if matched by position
+        value = "a value" if column is None else repr(str(block.iloc[row, column]))
+        found[name] = f"{value} under {name!r} in row {block.index[row]}"
     return found
 
 
-def _evidence(acquirer: Acquirer, block: pd.DataFrame, known: Sequence[str]) -> pd.DataFrame | None:
-    variables, columns = acquirer.network.names, {}
+def _evidence(model: Any, block: pd.DataFrame, known: Sequence[str]) -> pd.DataFrame | None:
+    variables, columns = acquirer_of(model).network.names, {}
     for given in known:
         if "=" in given and not variables.matches(given):
-            name, columns[name] = known_value(given, acquirer.network)
+            name, columns[name] = known_value(given, model)
         else:
-            columns[given] = block[exact_names(block, [given])[0]]  # type: ignore[assignment]
+            columns[given] = block[exact_names(block, [given])[0]]
     return pd.DataFrame(columns, block.index) if columns else None
+
+
+def _stakes(block: pd.DataFrame, stake: str) -> Any:
+    if isinstance(number := number_or_name(stake), float):
+        return number
+    return as_numbers(stake, block[exact_names(block, [stake])[0]])
 
 
 def _likely_ids(acquirer: Acquirer, block: pd.DataFrame, evidence: pd.DataFrame | None) -> list[str]:
@@ -96,38 +117,40 @@ def _likely_ids(acquirer: Acquirer, block: pd.DataFrame, evidence: pd.DataFrame 
     ]
 
 
-def _decided(batch: Batch, posteriors: bool) -> pd.DataFrame:
-    decisions = batch.decisions
-    beliefs = beliefs_in(batch).round(6)
-    columns: dict[str, Any] = {}
-    if isinstance(decisions, pd.Series):
-        columns |= {"decision": decisions, "belief": beliefs[:, 0]}
-    else:
-        for name, belief in zip(decisions, beliefs.T, strict=True):
-            columns |= {f"decision_{name}": decisions[name], f"belief_{name}": belief}
-    columns |= {
+def _decided(batch: Batch, faults: Faults, wanted: Columns) -> pd.DataFrame:
+    paths, taken = purchase_paths(batch)
+    columns = _decisions(batch, faults, wanted.is_brief) | {
         "cost": batch.costs.round(10),
-        "features": _purchases(batch),
+        "features": pd.Index([*map(", ".join, paths)], dtype=str).take(taken).array,
         "stop_reason": batch.stop_reasons,
     }
-    if posteriors:
+    if wanted.posteriors:
         chances = batch.posteriors.round(6)
         names = class_names(chances.columns)
         columns |= {f"P({name})": own for name, own in zip(names, chances.to_numpy().T, strict=True)}
     return pd.DataFrame(columns, batch.index)
 
 
-def _purchases(batch: Batch) -> Any:
-    """Each case's features in the order of purchase, spelt out once for each distinct path."""
-    used = batch.acquired.to_numpy().any(axis=0)
-    names, bought = batch.acquired.columns[used].tolist(), batch.acquired.to_numpy()[:, used]
-    turns = np.where(bought, batch.order.to_numpy()[:, used], np.iinfo(np.int32).max)
-    order = np.argsort(turns, axis=1)
-    order[~np.take_along_axis(bought, order, axis=1)] = -1
-    paths = np.zeros(len(order), np.intp)
-    for step in order.T[(order >= 0).any(axis=0)]:
-        paths = pd.factorize(paths * (len(names) + 1) + step)[0]
-    examples = np.zeros(paths.max(initial=-1) + 1, np.intp)
-    examples[paths] = np.arange(len(paths))
-    texts = [", ".join(names[at] for at in path if at >= 0) for path in order[examples].tolist()]
-    return pd.Index(texts, dtype=str).take(paths).array
+def _decisions(batch: Batch, faults: Faults, is_brief: bool) -> dict[str, Any]:
+    decisions = batch.decisions
+    if batch.utilities is not None:
+        return {"decision": decisions, "expected_utility": utilities_of(batch).round(6)}
+    if isinstance(decisions, pd.Series):
+        return {"decision": decisions, "belief": beliefs_in(batch, decisions)[:, 0].round(6)}
+    columns: dict[str, Any] = {}
+    if faults is not None:
+        columns = {"decision": as_texts(decisions, faults), "likeliest": _likeliest_faults(batch, faults)}
+    if faults is None or not is_brief:
+        for name, belief in zip(decisions, beliefs_in(batch, decisions).T.round(6), strict=True):
+            columns |= {f"decision_{name}": decisions[name], f"belief_{name}": belief}
+    return columns
+
+
+def _likeliest_faults(batch: Batch, faults: Collection[tuple[str, Any]]) -> list[str]:
+    chances = batch.posteriors.loc[:, [pair in faults for pair in batch.posteriors.columns]]
+    names, ranks = (
+        class_names(chances.columns),
+        np.argsort(-chances.to_numpy(), kind="stable")[:, :_SHOWN_FAULTS],
+    )
+    rows = zip(ranks.tolist(), np.take_along_axis(chances.to_numpy(), ranks, 1).tolist(), strict=True)
+    return [", ".join(f"{names[at]} {percent(own)}" for at, own in zip(*row, strict=True)) for row in rows]

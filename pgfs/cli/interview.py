@@ -5,63 +5,99 @@ import sys
 from collections.abc import Mapping
 from itertools import count
 from string import ascii_lowercase
-
-import pandas as pd
+from typing import Any
 
 from pgfs._utils.names import Names, listing
 from pgfs.acquisition.session import Session
-from pgfs.cli.ranges import Range
-from pgfs.cli.terminal import say
+from pgfs.cli.terminal import say, say_warnings
 from pgfs.errors import InputError
-from pgfs.graphs import Network
-from pgfs.render.trail import describe_belief, money
-from pgfs.tables.coders import UNSEEN, Bins, Coder
+from pgfs.explain.questions import Question
+from pgfs.inference.evidence import Likelihood
+from pgfs.render.trail import money
+from pgfs.tables.coders import UNSEEN
 
-_COMMANDS = ("skip", "undo", "why", "decide")
 _SHOWN_OFFERS = 8
 _LEGEND = (
     "information: what a test tells of the target, in nats.\n"
     "worth: what it would save in errors if it were the last purchase. It is 0 if the test cannot change\n"
     "the decision alone, though it may together with others."
 )
+_UNSURE = "If unsure of a value, type: not A; A or B; or each state's likelihood, as in A:0.8, B:0.1."
 
 
 class Menu:
     """What may be typed for one feature. A state's name always means that state.
 
-    Shortcuts are numbers, or else letters, whichever no state could be taken for. A command that is also
+    Shortcuts are numbers, or else letters, whichever no value could be taken for. A command that is also
     a state gets a slash.
 
     >>> from pgfs.tables.coders import Categories
-    >>> menu = Menu(Categories("gear", ["2", "1", "skip"]))
+    >>> menu = Menu(Question("gear", Categories("gear", ["2", "1", "skip"]), "gear"))
     >>> menu.shortcuts, list(menu.commands)
     ({'a': '2', 'b': '1', 'c': 'skip'}, ['/skip', 'undo', 'why', 'decide'])
+    >>> menu.value("not a")
+    Likelihood({'1': 1.0, 'skip': 1.0})
     """
 
-    def __init__(self, coder: Coder, usual: Range | None = None) -> None:
-        self.coder, self.usual = coder, usual
-        self.states = Names(() if isinstance(coder, Bins) else coder.states)
-        self.commands = {self._unambiguous(command): command for command in _COMMANDS}
-        self.shortcuts = dict(zip(self._shortcut_keys(), self.states.names, strict=True))
+    def __init__(self, question: Question, *, has_shortcuts: bool = True) -> None:
+        self.question = question
+        self.states = Names(() if question.is_binned else question.coder.states)
+        commands = ["empty"] * question.can_be_empty + ["skip", "undo", "why", "decide"]
+        self.commands = {self._unambiguous(command): command for command in commands}
+        self.shortcuts = (
+            dict(zip(self._shortcut_keys(), self.states.names, strict=True)) if has_shortcuts else {}
+        )
 
     def command(self, typed: str) -> str | None:
         word = typed.casefold().lstrip("/")
-        return word if word in _COMMANDS and not self.states.matches(typed) else None
+        return word if word in self.commands.values() and not self.states.matches(typed) else None
 
-    def value(self, typed: str) -> str:
-        value = self.shortcuts.get(typed.casefold(), typed)
-        if (code := self.coder.code(value)) == UNSEEN:  # a model would charge for a typing error
-            raise InputError(f"{typed!r} is not one of {listing(self.states.names)}.")
-        if code < 0:
-            raise InputError(f"{typed!r} is not a value.")
-        return self.states.names[code] if self.states.names else value
+    def value(self, typed: str) -> Any:
+        if not (self.question.is_learned or self.states.matches(typed)) and (weights := self._weights(typed)):
+            return Likelihood(weights)
+        state = self._state(typed)
+        if self.question.is_binned or (self.question.ranges and typed.casefold() not in self.shortcuts):
+            return typed
+        return state
 
     def __str__(self) -> str:
-        number = f"a number, usually {self.usual}" if self.usual else "a number"
-        choices = [f"{key}) {state}" for key, state in self.shortcuts.items()] or [number]
+        labels = [] if self.question.is_binned else self.question.labels
+        choices = [f"{key}) {label}" for key, label in zip(self.shortcuts, labels, strict=True)]
+        choices += [self.question.hint] * (self.question.takes_numbers or not choices)
         in_a_row = "   ".join(choices)
         shown = in_a_row if len(in_a_row) + 2 < shutil.get_terminal_size().columns else "\n  ".join(choices)
         return f"  {shown}\n  or {', '.join(self.commands)}"
+
+    def _state(self, typed: str) -> str:
+        coder, typed = self.question.coder, typed.strip()
+        if not self.states.matches(typed) and len(titled := Names(self.question.labels).matches(typed)) == 1:
+            return coder.states[titled[0]]
+        if (code := coder.code(self.shortcuts.get(typed.casefold(), typed))) == UNSEEN:
+            raise InputError(
+                f"{typed!r} is not one of {listing(coder.states)}."
+            )  # a model would charge for it
+        if code < 0:
+            raise InputError(f"{typed!r} is not a value.")
+        return coder.states[code]
+
+    def _weights(self, typed: str) -> dict[str, float]:
+        """Of an uncertain answer, or none if it is a plain one."""
+        if Names(self.question.labels).matches(typed):
+            return {}
+        if typed[:4].casefold() == "not ":
+            excluded = {*map(self._state, typed[4:].split(" or "))}
+            return {state: 1.0 for state in self.question.coder.states if state not in excluded}
+        if " or " in typed:
+            return dict.fromkeys(map(self._state, typed.split(" or ")), 1.0)
+        if ":" not in typed:
+            return {}
+        try:
+            pairs = [
+                (state, float(weight)) for state, weight in (part.rsplit(":", 1) for part in typed.split(","))
+            ]
+        except ValueError:
+            raise InputError(f"{typed!r} is neither a state nor likelihoods, such as A:0.8, B:0.1.") from None
+        return {self._state(state): weight for state, weight in pairs}
 
     def _unambiguous(self, word: str) -> str:
         return next(typed for slashes in count() if not self.states.matches(typed := "/" * slashes + word))
@@ -70,25 +106,24 @@ class Menu:
         states = self.states.names
         numbers = [str(position + 1) for position in range(len(states))]
         letters = list(ascii_lowercase[: len(states)])
-        if not any(state.strip().replace(".", "", 1).isdigit() for state in states):
+        if not (self.question.ranges or any(state.strip().replace(".", "", 1).isdigit() for state in states)):
             return numbers
         if len(letters) == len(states) and not any(map(self.states.matches, letters)):
             return letters
         return [self._unambiguous(f"#{number}") for number in numbers]
 
 
-def caution(feature: str, value: str, usual: Range | None) -> None:
-    if usual and usual.is_far(pd.to_numeric(value, errors="coerce")):
-        say(f"Warning: {value} is far outside the usual range of {feature!r}, {usual}.", err=True)
-
-
-def interview(session: Session, network: Network, ranges: Mapping[str, Range]) -> None:
+def interview(session: Session, questions: Mapping[str, Question]) -> None:
     """Ask until the policy stops, the person says to decide or the input ends, and print the trail."""
+    say_warnings()
+    if session.next() is not None and not any(question.is_learned for question in questions.values()):
+        say(f"{_UNSURE}\n")
     while (feature := session.next()) is not None:
-        menu = Menu(network.coder(feature), ranges.get(feature))
-        say(f"Belief: {describe_belief(session.posterior)}. Spent: {money(session.cost)}.")
-        say(f"{feature}? (price {money(session.price())})\n{menu}")
+        menu = Menu(questions[feature])
+        say(f"Belief: {session.describe()}. Spent: {money(session.cost)}.")
+        say(f"{menu.question.text.removesuffix('?')}? (price {money(session.price())})\n{menu}")
         goes_on = _take_answer(session, menu)
+        say_warnings()
         say()
         if not goes_on:
             break
@@ -110,9 +145,10 @@ def _take_answer(session: Session, menu: Menu) -> bool:
                     session.skip()
                 case "undo":
                     session.undo()
+                case "empty":
+                    session.observe(menu.question.feature, None)
                 case _ if typed:
-                    session.observe(feature := str(session.next()), menu.value(typed))
-                    caution(feature, typed, menu.usual)
+                    session.observe(menu.question.feature, menu.value(typed))
                 case _:
                     continue
         except InputError as error:

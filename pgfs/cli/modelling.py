@@ -14,9 +14,11 @@ from pgfs.cli.options import (
     drop_option,
     format_option,
     jobs_option,
+    model_options,
     output_options,
     seed_option,
     table_options,
+    wording_option,
 )
 from pgfs.cli.terminal import say
 
@@ -33,7 +35,6 @@ from pgfs.cli.terminal import say
     "--prevalence", multiple=True, metavar="CLASS=SHARE", help="A class's share where the model will be used."
 )
 @click.option("--max-features", type=int, metavar="N", help="Screen a wider table down to this many columns.")
-@click.option("--aim", type=click.Choice(["all", "most"]), help="How many of several targets to get right.")
 @seed_option
 @jobs_option
 @format_option
@@ -95,7 +96,7 @@ def fit(
 @click.command(cls=Command)
 @click.argument("model", type=INPUT)
 @click.argument("table", type=INPUT, required=False)
-@decision_options
+@model_options
 @click.option(
     "--folds", type=click.IntRange(2), metavar="N", help="Refit without each fold of TABLE, and score on it."
 )
@@ -118,7 +119,7 @@ def evaluate(
 ) -> None:
     """Measure accuracy and spend on labelled rows.
 
-    MODEL is a network file, which needs --target, or a saved model. TABLE has the target's column, and
+    MODEL is a network file or a saved model. TABLE has the target's column, and
     should be new to the model; if it is not, use --folds. A network needs none: it can draw its own cases.
 
     \b
@@ -145,7 +146,7 @@ def evaluate(
     opened = open_model(model, **options)
     cases = None if table is None else dense(open_table(table, reading, opened))
     study = Study(opened, cases, None, random_state)
-    labels = study.labels
+    labels = study.labels if study.measure.needs_labels else None
     if frontier:
         scores = opened.frontier(cases, labels)
     elif folds:
@@ -160,19 +161,16 @@ def evaluate(
 
 
 def _by_fold(study: Any, folds: int, n_jobs: int | None) -> Any:
-    """Spend, accuracy and each class's recall on the held-out rows, and then their mean and spread."""
+    """The figures on each fold's held-out rows, and then their mean and spread."""
     import pandas as pd
 
-    from pgfs.acquisition.metrics import recall_by_class
     from pgfs.explain.held_out import refit_on_folds
-    from pgfs.explain.study import as_texts, scores
 
-    rows = {}
-    for fold, (model, _, held_out) in enumerate(refit_on_folds(study, folds, n_jobs, progress=True), start=1):
-        batch, truths = model.acquire_many(study.frame.iloc[held_out]), study.truths[held_out]
-        recalls = recall_by_class(truths, as_texts(batch.decisions) == truths)
-        rows[str(fold)] = scores(batch, truths) | {f"recall_{name}": own for name, own in recalls.items()}
-    frame = pd.DataFrame(rows.values(), list(rows))
+    rows = [
+        study.details(model.acquire_many(study.frame.iloc[held_out]), held_out)
+        for model, _, held_out in refit_on_folds(study, folds, n_jobs, progress=True)
+    ]
+    frame = pd.DataFrame(rows, [str(fold + 1) for fold in range(len(rows))])
     return pd.concat([frame, frame.agg(["mean", "std"])]).rename_axis("fold")
 
 
@@ -194,7 +192,7 @@ _CASE_VIEWS = ["path", "factors", "passed-over", "counterfactuals"]
 @click.command(cls=Command)
 @click.argument("model", type=INPUT)
 @click.argument("table", type=INPUT, required=False)
-@decision_options
+@model_options
 @click.option(
     "--view",
     type=click.Choice(_POLICY_VIEWS + _CASE_VIEWS),
@@ -204,6 +202,7 @@ _CASE_VIEWS = ["path", "factors", "passed-over", "counterfactuals"]
 @click.option("--feature", metavar="NAME", help="The feature of partial-dependence.")
 @click.option("--row", type=int, metavar="N", help="Explain one row of TABLE, as a spreadsheet numbers it.")
 @click.option("--questionnaire", type=OUTPUT, help="Write the policy as a page that asks its questions.")
+@wording_option
 @seed_option
 @jobs_option
 @output_options
@@ -215,6 +214,7 @@ def explain(
     feature: str | None,
     row: int | None,
     questionnaire: Path | None,
+    wording: Path | None,
     random_state: int,
     n_jobs: int | None,
     output: Path | None,
@@ -224,7 +224,7 @@ def explain(
 ) -> None:
     """Show what a policy buys and why, or why one case went as it did.
 
-    MODEL is a network file, which needs --target, or a saved model. Without a TABLE, cases are drawn from the
+    MODEL is a network file or a saved model. Without a TABLE, cases are drawn from the
     model's network. By default it prints the flowchart. An --output that ends in .html gets the whole
     report, and one that ends in .png, .svg or .pdf gets the view's plot.
 
@@ -238,14 +238,16 @@ def explain(
     from pgfs.cli.models import open_model
 
     _check_view(view, feature, row, table)
+    wording = wording or options["costs"]
     opened = open_model(model, **options)
     cases = None if table is None else dense(open_table(table, reading, opened))
     if questionnaire is not None:
-        say(f"Wrote {questionnaire}: {pgfs.questionnaire(opened, questionnaire)}", err=True)
+        page = pgfs.questionnaire(opened, questionnaire, X=cases, wording=wording, random_state=random_state)
+        say(f"Wrote {questionnaire}. {page}", err=True)
         if not (view or row or output):
             return
     if output is not None and output.suffix.lower() == ".html" and view is None and row is None:
-        pgfs.report(opened, cases, path=output, n_jobs=n_jobs, random_state=random_state)
+        pgfs.report(opened, cases, path=output, wording=wording, n_jobs=n_jobs, random_state=random_state)
         say(f"Wrote {output}.", err=True)
         return
     explainer = pgfs.Explainer(opened, cases, n_jobs=n_jobs, random_state=random_state)

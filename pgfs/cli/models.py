@@ -5,15 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 import pgfs
 from pgfs._utils.names import as_list, listing, spelling
+from pgfs.cli.interview import Menu
 from pgfs.cli.terminal import say
+from pgfs.errors import InputError
+from pgfs.explain.questions import acquirer_of, questions
 from pgfs.io.networks.formats import FORMATS, suffix_of
 from pgfs.render.trail import money
-from pgfs.tables.coders import UNSEEN
 
-_FIXED_BY_FITTING = {"costs", "policy"}
+_FIXED_BY_FITTING = {"aim", "costs", "policy"}
 
 
 def decision_settings(costs: Path | None, error_cost: Sequence[str], **others: Any) -> dict[str, Any]:
@@ -26,15 +29,22 @@ def is_network_file(path: Path) -> bool:
     return suffix_of(path.name) in FORMATS
 
 
-def open_model(path: Path, target: Sequence[str], **options: Any) -> Any:
+def open_model(
+    path: Path, target: Sequence[str], utility: Path | None, table_order: Any, **options: Any
+) -> Any:
     """An acquirer on a network file, or a saved model at the operating point asked for."""
     settings = decision_settings(**options)
     if is_network_file(path):
-        network = pgfs.load_network(path)
-        if not target:
+        network = pgfs.load_network(path, table_order=table_order)
+        if not (target or network.targets or network.decision):
             raise click.UsageError(f"Say what to decide with --target: {listing(network.variables)}.")
-        return pgfs.Acquirer(network, one_or_list(target), **settings)
+        table = None if utility is None else _labelled_table(utility, len(target or network.targets) or 1)
+        return pgfs.Acquirer(network, one_or_list(target) or None, utility=table, **settings)
     model = pgfs.load(path)
+    if utility is not None:
+        raise click.UsageError(
+            "--utility is for a network file. A saved model takes a table as --error-cost."
+        )
     if fixed := sorted(_FIXED_BY_FITTING & settings.keys()):
         raise click.UsageError(f"A saved model keeps the --{fixed[0]} that it was fitted with. Fit it again.")
     decided = as_list(model.acquirer_.target)
@@ -48,19 +58,29 @@ def say_usual_error_cost(model: "pgfs.AcquisitionClassifier") -> None:
     say(f"An error costs {cost}, enough to buy informative tests. --error-cost changes that.", err=True)
 
 
-def known_value(text: str, network: "pgfs.Network") -> tuple[str, str]:
+def known_value(text: str, model: Any) -> tuple[str, Any]:
     """NAME=VALUE in two. Either may hold an equals sign, so a cut that leaves a variable is preferred.
 
-    >>> known_value("fever = yes", pgfs.example_network())
+    >>> known_value("fever = yes", pgfs.Acquirer(pgfs.example_network(), "illness"))
     ('fever', 'yes')
     """
+    network = acquirer_of(model).network
     cuts = [(text[:at].strip(), text[at + 1 :].strip()) for at, sign in enumerate(text) if sign == "="]
     if not cuts:
         raise click.UsageError(f"{text!r} must be written as NAME=VALUE.")
     name, value = next((cut for cut in cuts if network.names.matches(cut[0])), cuts[0])
-    if (coder := network.coder(name)).code(value) == UNSEEN:  # a model would pass over a typing error
-        raise click.UsageError(f"In --known {text}, {value!r} is not one of {listing(coder.states)}.")
-    return name, value
+    (question,) = questions(model, features=[network.variable(name)]).values()
+    try:
+        return name, Menu(question, has_shortcuts=False).value(value)
+    except InputError as error:
+        raise click.UsageError(f"In --known {text}, {error}") from None
+
+
+def number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def one_or_list(names: Sequence[str]) -> str | list[str]:
@@ -81,17 +101,14 @@ def _error_cost(given: Sequence[str]) -> Any:
             return None
         case ["balanced"]:
             return "balanced"
-        case [number] if _is_number(number):
-            return float(number)
+        case [text] if isinstance(number := number_or_name(text), float):
+            return number
         case [file] if Path(file).is_file():
-            losses = pgfs.read_table(file, header=True)
-            return losses.set_index(losses.columns[0])
+            return _labelled_table(Path(file))
     return amounts(given, "--error-cost")
 
 
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
+def _labelled_table(path: Path, labels: int = 1) -> pd.DataFrame:
+    """One whose first columns name its rows."""
+    table = pgfs.read_table(path, header=True)
+    return table.set_index(table.columns[:labels].tolist())

@@ -95,6 +95,12 @@ jobs_option = click.option(
     "-j", "--jobs", "n_jobs", type=int, metavar="N", help="Workers; -1 is one for each core."
 )
 
+wording_option = click.option(
+    "--wording",
+    type=INPUT,
+    help="A table of feature, question and unit. By default, the price list has those columns.",
+)
+
 decision_options = together(
     click.option("-t", "--target", multiple=True, metavar="NAME", help="What to decide. Repeat for several."),
     click.option(
@@ -117,4 +123,20 @@ decision_options = together(
     click.option(
         "--policy", metavar="NAME", help="auto (the default), greedy, lookahead, optimal, etana, ..."
     ),
+    click.option(
+        "--aim", type=click.Choice(["all", "most"]), help="How many of several targets to get right."
+    ),
 )
+table_order_option = click.option(
+    "--table-order",
+    type=click.Choice(["standard", "pyagrum"]),
+    help="For XDSL or UAI from pyAgrum: pyagrum if the network was made there, standard if only resaved.",
+)
+model_options = together(
+    decision_options,
+    click.option(
+        "--utility", type=INPUT, help="For a network: a file of states by actions, with their worth."
+    ),
+    table_order_option,
+)
+"""What `open_model` takes."""

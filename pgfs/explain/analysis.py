@@ -1,6 +1,6 @@
 """What every explanation hands back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -28,7 +28,9 @@ class Analysis:
     title : str
         What it shows.
     caption : str
-        How to read it.
+        What it says, in a plain sentence.
+    key : str
+        How to read its plot.
     frame : DataFrame
         Its figures.
 
@@ -43,10 +45,11 @@ class Analysis:
 
     title: str
     caption: str
+    key: str
     frame: pd.DataFrame
     _draw: Callable[[pd.DataFrame, "Axes | None"], "Axes"] = field(repr=False)
-    _describe: Callable[[pd.DataFrame], str] | None = None
-    """How it prints, if not as a table."""
+    _outline: Sequence[tuple[int, str]] = ()
+    """Lines with their depths, if it reads better so than as a table."""
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the view.
@@ -86,7 +89,7 @@ class Analysis:
         Plot
             The plot with its caption.
         """
-        return Plot(self.plot, self.caption)
+        return Plot(self.plot, self.caption, key=self.key, outline=self._outline)
 
     def table(self) -> Table:
         """Wrap the frame for a page.
@@ -100,9 +103,10 @@ class Analysis:
         return Table(self.frame, formats=dict.fromkeys(_SHARES, "{:.1%}"), index=has_names)
 
     def __repr__(self) -> str:
-        if self._describe is None:
+        if not self._outline:
             return Page(self.title, [self.caption, *self._first_rows()]).to_text()
-        return f"{Page(self.title, [self.caption]).to_text()}\n\n{self._describe(self.frame)}"
+        lines = ("|  " * depth + line for depth, line in self._outline)
+        return "\n".join([Page(self.title, [self.caption]).to_text(), "", *lines])
 
     def _repr_html_(self) -> str:
         return Page(self.title, [self.picture(), *self._first_rows()])._repr_html_()

@@ -11,16 +11,20 @@ from pgfs.acquisition.results import Outcome, Result, Step, StopReason
 from pgfs.acquisition.session import Session
 from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
-from pgfs.explain.study import as_text, class_names
+from pgfs.explain.questions import as_text
+from pgfs.explain.study import Study, class_names
+from pgfs.inference.evidence import as_likelihood, code_value
 from pgfs.inference.query import posterior
 from pgfs.render import plots
 from pgfs.tables.coders import UNAVAILABLE
 
 _NO_INFORMATION = 1e-9
+_EVIDENCE = (Outcome.OBSERVED, Outcome.UNCERTAIN)
 
 
-def path(result: Result) -> Analysis:
-    beliefs = np.array([belief_in(belief, result.decision) for belief in _beliefs(result)])
+def path(study: Study, result: Result) -> Analysis:
+    focus = _focus(study, result)
+    beliefs = np.array([_belief(belief, focus) for belief in _beliefs(result)])
     with np.errstate(divide="ignore", invalid="ignore"):
         weights = np.diff(np.log(beliefs) - np.log1p(-beliefs))
     frame = pd.DataFrame(
@@ -33,41 +37,43 @@ def path(result: Result) -> Analysis:
             "then": ["continue"] * len(result.steps) + [f"stop: {result.stop_reason}"],
         }
     ).rename_axis("step")
-    decision = as_text(result.decision)
     return Analysis(
-        f"The path to {decision}",
-        f"Each value's weight of evidence is how far it moved the log odds of {decision}, in nats.",
+        f"The path to {as_text(result.decision, study.faults)}",
+        f"How each answer, in the order asked, moved the chance of “{as_text(focus)}”.",
+        "A blue bar speaks for it, an amber one against it, and a hatched one settles it. The length is the "
+        "change in log odds: 0.7 nats doubles the odds.",
         frame,
         plots.plot_path,
     )
 
 
-def factors(acquirer: Acquirer, result: Result) -> Analysis:
-    rows, evidence = {}, dict(result.known)
+def factors(study: Study, result: Result) -> Analysis:
+    network, rows, evidence = study.acquirer.network, {}, dict(result.known)
     for step, before in zip(result.steps, _beliefs(result), strict=False):
-        if step.outcome is Outcome.OBSERVED:
-            state = acquirer.network.coder(step.feature).code(step.value)
-            chance = posterior(acquirer.network, step.feature, evidence).iloc[state]
+        if step.outcome in _EVIDENCE:
+            chances = posterior(network, step.feature, evidence).to_numpy()
+            chance = chances @ as_likelihood(code_value(network, step.feature, step.value), len(chances))
             # By Bayes' rule. A learned model's belief is not its network's alone, so this may pass 1.
             factor = chance * step.posterior / before.where(before > 0)
-            rows[f"{step.feature} = {step.value}"] = factor.to_numpy() / max(1.0, factor.max())
+            rows[f"{step.feature}: {_shown(step)}"] = factor.to_numpy() / max(1.0, factor.max())
             evidence[step.feature] = step.value
     return Analysis(
         "Each step's own factor",
-        "How likely each value is under each class, given the values before it. The belief is the "
-        "prior times these factors, normalised.",
+        "How typical each answer is of each class, given the answers before it.",
+        "Darker is more typical. The final chances are the first ones times these factors, scaled to 100%.",
         pd.DataFrame([*rows.values()], pd.Index(rows, name="step"), class_names(result.prior.index), float),
-        partial(plots.plot_factors, posterior=result.posterior.to_numpy()),
+        partial(plots.plot_factors, posterior=_of_interest(study, result.posterior).to_numpy()),
     )
 
 
-def passed_over(acquirer: Acquirer, result: Result) -> Analysis:
+def passed_over(study: Study, result: Result) -> Analysis:
+    acquirer = study.acquirer
     session = _replay(acquirer, result, {})
     offers, asked = session.ranking(), {step.feature: step.outcome for step in result.steps}
     accounted = {*result.known, *result.features, *offers.index}
     left = [name for name in acquirer.features if name not in accounted]
     frame = offers.reindex([*offers.index, *left]).rename_axis("feature")
-    if acquirer.error_cost is None:
+    if acquirer.error_cost is None and result.utilities is None:
         frame["worth"] = np.nan  # an error has no price, so a test has no worth in money
     frame["why"] = [
         "unavailable" if name in asked else _why_not(acquirer, result, str(name), *row)
@@ -75,8 +81,8 @@ def passed_over(acquirer: Acquirer, result: Result) -> Analysis:
     ]
     return Analysis(
         "What was passed over",
-        "Each feature that was not bought, as it stood at the end: what it would tell, in nats, its price, "
-        "and the error cost that it alone would be expected to save.",
+        "The tests that were not bought, with what each would still have told, and why it was left.",
+        "A longer bar tells more: 0.7 nats would settle an even choice between two classes.",
         frame,
         plots.plot_passed_over,
     )
@@ -97,47 +103,48 @@ def _why_not(
         return "could not change the decision alone"
     if worth < price and acquirer.mean_budget is None:
         return "saves less than it costs"
-    return (
-        "seldom pays in such cases"
-        if acquirer.mean_budget is None
-        else "the mean budget is better spent elsewhere"
-    )
+    return "seldom pays in such cases" if acquirer.mean_budget is None else "money is better spent elsewhere"
 
 
-def counterfactuals(acquirer: Acquirer, result: Result) -> Analysis:
-    rows = []
+def counterfactuals(study: Study, result: Result) -> Analysis:
+    focus, rows = _focus(study, result), []
     for step in result.steps:
-        if step.outcome is not Outcome.OBSERVED:
+        if step.outcome not in _EVIDENCE:
             continue
-        coder = acquirer.network.coder(step.feature)
-        for other in np.delete(np.array(coder.states, object), coder.code(step.value)):
+        question = study.questions[step.feature]
+        others = [*zip(question.typical_values(), question.labels, strict=True)]
+        if step.outcome is Outcome.OBSERVED:
+            del others[question.coder.code(step.value)]
+        for other, label in others:
             try:
-                session = _replay(acquirer, result, {step.feature: other})
+                session = _replay(study.acquirer, result, {step.feature: other})
             except ImpossibleEvidenceError:
                 continue
             then = session.result()
-            changed, belief = then.decision != result.decision, belief_in(then.posterior, result.decision)
+            changed, belief = then.decision != result.decision, _belief(then.posterior, focus)
             rows.append(
                 (
                     step.feature,
                     _shown(step),
-                    other,
+                    label,
                     belief,
-                    as_text(then.decision),
+                    as_text(then.decision, study.faults),
                     changed,
                     session.next(),
                 )
             )
-    decision = as_text(result.decision)
+    decision = as_text(focus)
     return Analysis(
         "Which value would have changed the decision",
-        f"The belief in {decision} had one bought value been different and the others the same.",
+        f"The chance of “{decision}” had one answer been different and the others the same.",
+        "The dotted line is the chance as it was. Blue dots are other answers that leave the decision alone, "
+        "and red crosses are those that change it.",
         pd.DataFrame(
             rows, columns=["feature", "value", "instead", "belief", "decision", "changes", "would_ask_next"]
         ),
         partial(
             plots.plot_counterfactuals,
-            actual=belief_in(result.posterior, result.decision),
+            actual=_belief(result.posterior, focus),
             decision=decision,
         ),
     )
@@ -145,7 +152,7 @@ def counterfactuals(acquirer: Acquirer, result: Result) -> Analysis:
 
 def _replay(acquirer: Acquirer, result: Result, changes: dict[str, Any]) -> Session:
     """A session with the result's answers, some of them changed."""
-    session = acquirer.start(result.known)
+    session = acquirer.start(result.known, stake=result.stake)
     for step in result.steps:
         session.next()  # a suggested feature is bought the way that the policy chose, alone or in a panel
         value = UNAVAILABLE if step.outcome is Outcome.UNAVAILABLE else step.value
@@ -153,15 +160,30 @@ def _replay(acquirer: Acquirer, result: Result, changes: dict[str, Any]) -> Sess
     return session
 
 
+def _focus(study: Study, result: Result) -> Any:
+    """What to follow the chance of: the decision or, for an action or many faults, the likeliest state."""
+    if study.faults is None and result.utilities is None:
+        return result.decision
+    likeliest: Any = _of_interest(study, result.posterior).idxmax()
+    return dict([likeliest]) if isinstance(result.posterior.index, pd.MultiIndex) else likeliest
+
+
+def _of_interest(study: Study, belief: pd.Series) -> pd.Series:
+    """Among many targets, the healthy states count for nothing."""
+    return belief if study.faults is None else belief * [pair in study.faults for pair in belief.index]
+
+
 def _beliefs(result: Result) -> list[pd.Series]:
     return [result.prior, *(step.posterior for step in result.steps)]
 
 
-def belief_in(belief: pd.Series, decision: Any) -> float:
+def _belief(belief: pd.Series, decision: Any) -> float:
     """The chance that a decision is right; with several targets, that of its least certain part."""
     chances = dict(zip(belief.index, belief.clip(0, 1), strict=True))
     return min(chances[label] for label in (decision.items() if isinstance(decision, dict) else [decision]))
 
 
 def _shown(step: Step) -> str:
-    return f"({step.outcome})" if step.value is None else str(step.value)
+    if step.value is None:
+        return f"({step.outcome})"
+    return f"{step.value:.5g}" if isinstance(step.value, float) and abs(step.value) < 1e5 else str(step.value)

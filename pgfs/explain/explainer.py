@@ -31,6 +31,8 @@ class Explainer:
         The cases to examine. By default, 5,000 are drawn from the model's network.
     y : array-like, optional
         The true labels. By default, the target's column of `X`.
+    groups : array-like, optional
+        Each row's patient or customer, whose rows then share a fold. By default, copies and near copies do.
     cv : int, splitter or list of (training, held-out) positions, default 5
         The folds of the held-out views, which refit an estimator once for each.
     random_state : int, default 0
@@ -63,12 +65,13 @@ class Explainer:
         X: Any = None,
         y: Any = None,
         *,
+        groups: Any = None,
         cv: Any = 5,
         random_state: Seed = 0,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        self.study = Study(model, X, y, random_state)
+        self.study = Study(model, X, y, random_state, groups)
         self._fold_settings = cv, workers(n_jobs), progress
 
     def summary(self) -> pd.Series:
@@ -176,7 +179,7 @@ class Explainer:
         InputError
             If there are no labels, or a fitted model has no real rows to be refitted on.
         """
-        return stability(self.study, self._folds, "mean_features")
+        return stability(self.study, self._folds, of_spend=True)
 
     def accuracy_stability(self) -> Analysis:
         """Show how accuracy changes with the training rows.
@@ -191,7 +194,7 @@ class Explainer:
         InputError
             If there are no labels, or a fitted model has no real rows to be refitted on.
         """
-        return stability(self.study, self._folds, "accuracy")
+        return stability(self.study, self._folds, of_spend=False)
 
     def frontier(self) -> Analysis:
         """Set accuracy against spend, beside a decision tree, an L1 regression and boosting.
@@ -243,7 +246,7 @@ class Explainer:
         InputError
             If a result comes from another model, or is given with `known`.
         """
-        return one_case.path(self._result(case, known))
+        return one_case.path(self.study, self._result(case, known))
 
     def factors(self, case: Any, known: Known = None) -> Analysis:
         """Show how each of a case's values bears on each class.
@@ -265,7 +268,7 @@ class Explainer:
         InputError
             If a result comes from another model, or is given with `known`.
         """
-        return one_case.factors(self.study.acquirer, self._result(case, known))
+        return one_case.factors(self.study, self._result(case, known))
 
     def passed_over(self, case: Any, known: Known = None) -> Analysis:
         """List what a case did not buy.
@@ -287,7 +290,7 @@ class Explainer:
         InputError
             If a result comes from another model, or is given with `known`.
         """
-        return one_case.passed_over(self.study.acquirer, self._result(case, known))
+        return one_case.passed_over(self.study, self._result(case, known))
 
     def counterfactuals(self, case: Any, known: Known = None) -> Analysis:
         """Change the values that a case bought, one at a time.
@@ -309,7 +312,7 @@ class Explainer:
         InputError
             If a result comes from another model, or is given with `known`.
         """
-        return one_case.counterfactuals(self.study.acquirer, self._result(case, known))
+        return one_case.counterfactuals(self.study, self._result(case, known))
 
     @cached_property
     def _folds(self) -> list[Fold]:

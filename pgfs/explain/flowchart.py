@@ -1,13 +1,13 @@
 """A policy's common paths, as a chart to follow on paper.
 
 The chart is grown from cases, the busiest box first. Where features are categories it is exact. Where
-they are numbers, neighbouring ranges that mostly lead to the same step are joined, and each box says for
-what share of its cases the policy takes that very step.
+they are numbers, neighbouring ranges that mostly lead to the same step are joined, and each box's
+`step_share` is the share of its cases for which the policy takes that very step.
 """
 
 import heapq
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from pgfs._utils.arrays import Rows
 from pgfs._utils.options import whole_number
 from pgfs.explain.analysis import Analysis
+from pgfs.explain.questions import Question
 from pgfs.explain.study import Study
 from pgfs.render import plots
-from pgfs.tables.coders import MISSING, UNSEEN, Bins
+from pgfs.tables.coders import MISSING, UNSEEN
 
 _MOST_RANGES = 3
 _MOST_BRANCHES = 6
@@ -43,14 +44,16 @@ def flowchart(study: Study, max_boxes: int) -> Analysis:
     frame = chart.describe(chart.grow(max_boxes))
     ends = frame[frame["kind"] != "ask"]
     decided = (ends["share"] * ends["step_share"])[ends["kind"] == "decide"].sum()
+    same = (ends["share"] * ends["decision_share"]).sum()
     return Analysis(
         "The policy as a flowchart",
-        f"Each box shows the share of cases that reach it. {decided:.0%} of cases end in a decision shown "
-        "here; dashed boxes go on to more tests. Taking each last box's decision matches the model's for "
-        f"{(ends['share'] * ends['decision_share']).sum():.1%} of cases.",
+        f"These are the common paths. {decided:.0%} of cases stop at a decision shown here. Going by the "
+        f"last box on each path gives the model's decision in {same:.0%} of cases.",
+        "Blue boxes are questions, and arrows are their answers. Green boxes are decisions. Dashed boxes go "
+        "on to tests that are not shown. Ranges of numbers are joined, so borderline cases may differ.",
         frame,
         plots.plot_flowchart,
-        plots.flowchart_text,
+        plots.flowchart_outline(frame),
     )
 
 
@@ -59,7 +62,7 @@ class _Chart:
 
     def __init__(self, study: Study) -> None:
         self._features = study.acquirer.features
-        self._coders = [*map(study.acquirer.network.coder, self._features)]
+        self._questions = list(study.questions.values())
         self._codes, self._turns = study.codes, study.batch.order[list(self._features)].to_numpy()
         self._decisions, self._decision_names = pd.factorize(study.endings)
 
@@ -113,21 +116,25 @@ class _Chart:
         return np.where(turns.min(axis=1) < np.inf, turns.argmin(axis=1), decisions)
 
     def _branch(self, box: _Box, position: int, feature: int) -> list[_Box]:
-        asked, codes, coder = [*box.asked, feature], self._codes[box.rows, feature], self._coders[feature]
+        asked, codes, question = (
+            [*box.asked, feature],
+            self._codes[box.rows, feature],
+            self._questions[feature],
+        )
         steps = self._steps(box.rows, asked)
         sizes = dict(zip(*(part.tolist() for part in np.unique(codes, return_counts=True)), strict=True))
         usual = {state: _commonest(steps[codes == state])[0] for state in sizes}
-        if isinstance(coder, Bins):
+        if question.is_binned:
             if len({step for state, step in usual.items() if state >= 0}) == 1:  # part them by where they end
                 usual = {state: _commonest(self._decisions[box.rows[codes == state]])[0] for state in sizes}
             runs = _ranges([state for state in sizes if state >= 0], usual, sizes)
-            groups = list(zip(_range_names(coder, runs), runs, strict=True))
+            groups = list(zip(_range_names(question, runs), runs, strict=True))
             groups += [(_NO_VALUE[state], [state]) for state in sizes if state < 0]
         else:
             alike: dict[tuple[int, int | None], list[int]] = {}
             for state, step in usual.items():  # only states that end in one decision can share a box
                 alike.setdefault((step, state if step < len(self._features) else None), []).append(state)
-            names = {**dict(enumerate(coder.states)), **_NO_VALUE}
+            names = {**dict(enumerate(question.labels)), **_NO_VALUE}
             parts = [
                 states[start : start + _MOST_NAMES]
                 for states in alike.values()
@@ -155,8 +162,9 @@ def _ranges(states: list[int], usual: dict[int, int], sizes: dict[int, int]) -> 
     return runs
 
 
-def _range_names(coder: Bins, runs: list[list[int]]) -> tuple[str, ...]:
-    return Bins(coder.variable, [coder.cuts[run[0] - 1] for run in runs[1:]]).states[: len(runs)]
+def _range_names(question: Question, runs: list[list[int]]) -> list[str]:
+    edges = [-np.inf, *(question.edges[run[0]] for run in runs[1:]), np.inf]
+    return [question.range_label(low, high) for low, high in pairwise(edges)][: len(runs)]
 
 
 def _commonest(values: NDArray[np.intp]) -> tuple[int, float]:

@@ -1,6 +1,6 @@
 """Figures on rows that a model was not trained on: its stability, and its frontier beside other models."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from pgfs._utils.arrays import Floats, Rows
+from pgfs._utils.arrays import Rows
 from pgfs._utils.folds import make_folds
-from pgfs._utils.names import Names
+from pgfs._utils.names import Names, as_list
 from pgfs._utils.options import whole_number
 from pgfs._utils.progress import progress_bar
 from pgfs.costs.costs import Costs
 from pgfs.costs.shortlist import table_costs
 from pgfs.errors import Hint, InputError
 from pgfs.explain.analysis import Analysis
-from pgfs.explain.study import Study, scores
+from pgfs.explain.study import Study
 from pgfs.render import plots
+
+_ENOUGH_HELD_OUT = 1000
+_ERROR_PRICES = 10
+_UNPLANNED = ("auto", "greedy", "lookahead")
 
 
 class Fold(NamedTuple):
@@ -46,7 +50,7 @@ def refit_on_folds(study: Study, cv: Any, n_jobs: int | None, progress: bool) ->
             "This refits the model, so it needs real rows.",
             Hint("Give X and y.", command="Give a TABLE with labels."),
         )
-    splits = _splits(study, cv)
+    splits = make_splits(study, cv)
     models = [study.model] * len(splits)
     if study.is_learned:
         frame = training_columns(study)
@@ -56,11 +60,14 @@ def refit_on_folds(study: Study, cv: Any, n_jobs: int | None, progress: bool) ->
     return [Fold(model, *split) for model, split in zip(models, splits, strict=True)]
 
 
-def _splits(study: Study, cv: Any) -> list[tuple[Rows, Rows]]:
-    """Those given, or this many with the classes spread evenly, however rare some are."""
+def make_splits(study: Study, cv: Any) -> list[tuple[Rows, Rows]]:
+    """Those given, or this many with the classes spread evenly, however rare, and no group split."""
     is_given = hasattr(cv, "get_n_splits") or (isinstance(cv, Iterable) and not isinstance(cv, str))
     cv = cv if is_given else whole_number(cv, "cv", 2, len(study.frame))
-    return make_folds(cv, study.truths, seed=study.seed)
+    if study.is_numeric:
+        return make_folds(cv, study.labels.to_numpy(), study.groups, classify=False, seed=study.seed)
+    classes = study.truths if study.measure.needs_labels else np.zeros(len(study.frame))
+    return make_folds(cv, classes, study.groups, seed=study.seed)
 
 
 def _refit(model: Any, frame: pd.DataFrame, labels: Any) -> Any:
@@ -69,17 +76,15 @@ def _refit(model: Any, frame: pd.DataFrame, labels: Any) -> Any:
     return clone(model).set_params(progress=False).fit(frame, labels)
 
 
-def stability(study: Study, folds: list[Fold], measure: str) -> Analysis:
-    rows = [
-        scores(model.acquire_many(study.frame.iloc[held_out]), study.truths[held_out])
-        for model, _, held_out in folds
-    ]
-    frame = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold"))
-    is_accuracy, values = measure == "accuracy", frame[measure]
+def stability(study: Study, folds: list[Fold], *, of_spend: bool) -> Analysis:
+    rows = [study.scores(model.acquire_many(study.frame.iloc[own]), own) for model, _, own in folds]
+    frame, measure = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold")), study.measure
+    frame = frame[["mean_features", "mean_cost"] if of_spend else [measure.name]]
+    mean, deviation = frame.iloc[:, 0].agg(["mean", "std"])
     spread = (
-        f"Accuracy is {values.mean():.1%} ± {values.std():.1%}"
-        if is_accuracy
-        else f"A case buys {values.mean():.2f} ± {values.std():.2f} features"
+        f"A case buys {mean:.2f} ± {deviation:.2f} features"
+        if of_spend
+        else f"The {measure.words} is {measure.format.format(mean)} ± {measure.format.format(deviation)}"
     )
     method = (
         "The model was refitted without each fold and tried on it."
@@ -87,61 +92,66 @@ def stability(study: Study, folds: list[Fold], measure: str) -> Analysis:
         else "A given network is not trained, so only the cases differ."
     )
     return Analysis(
-        "Accuracy stability" if is_accuracy else "Sparsity stability",
+        "Sparsity stability" if of_spend else f"{measure.words.capitalize()} stability",
         f"{spread} (standard deviation over {len(folds)} folds). {method}",
-        frame[["accuracy"] if is_accuracy else ["mean_features", "mean_cost"]],
-        partial(plots.plot_stability, measure=measure),
+        "Each dot is one fold: a part of the cases, set aside. The dotted line is their mean, and the band "
+        "one standard deviation.",
+        frame,
+        partial(plots.plot_stability, words="features bought" if of_spend else measure.words),
     )
-
-
-_ENOUGH_HELD_OUT = 1000
-_ERROR_PRICES = 10
-_UNPLANNED = ("auto", "greedy", "lookahead")
 
 
 def frontier(study: Study, folds: list[Fold]) -> Analysis:
     from pgfs.explain.peers import Peers  # it loads scikit-learn
 
     folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0].held_out))]
-    frame, costs = _priced_columns(study)
-    rows, budgets = [], None
+    (frame, costs), measure = priced_columns(study), study.measure
+    has_peers, rows, budgets = study.has_classes or study.is_numeric, [], None
     for model, training, held_out in folds:
-        cases, truths = study.frame.iloc[held_out], study.truths[held_out]
-        own = scores(model.acquire_many(cases), truths)
+        cases = study.frame.iloc[held_out]
+        own = study.scores(model.acquire_many(cases), held_out)
         if _takes_any_mean_budget(study):
-            unlimited = model.with_budget(None, error_cost=None, confidence=None)
-            curve = unlimited.frontier(cases, study.labels.iloc[held_out], budgets)
+            curve = without_limits(model).frontier(cases, study.labels.iloc[held_out], budgets)
             budgets = curve["mean_budget"].tolist()  # the same in every fold
-            points = {f"mean budget {row['mean_budget']:g}": row[[*own]] for _, row in curve.iterrows()}
+            points = {f"mean budget {row['mean_budget']:g}": dict(row[[*own]]) for _, row in curve.iterrows()}
         else:
-            points = {
-                f"error cost {price:,.4g}": scores(
-                    model.with_budget(None, error_cost=price, confidence=None).acquire_many(cases), truths
-                )
-                for price in _error_costs(study.acquirer.costs)
-            }
+            points = dict(_by_price_of_errors(study, model, held_out))
         rows.append({"method": plots.OWN_SETTINGS, "setting": "its own settings", **own})
         rows += [{"method": plots.OWN_CURVE, "setting": name, **point} for name, point in points.items()]
-        rows += Peers(frame, study.truths, costs, training, held_out, study.seed).results()
+        if has_peers:
+            truths = study.labels.to_numpy(float) if study.is_numeric else study.truths
+            rows += Peers(frame, truths, costs, training, held_out, study.seed).results()
     count = sum(len(fold.held_out) for fold in folds)
-    trained = "Every method was fitted" if study.is_learned else "The other methods were fitted"
+    caption = f"What spending more or less would bring, on {count:,} held-out cases."
+    key = (
+        f"{'Higher' if measure.is_higher_better else 'Lower'} and further left is better. The star is this "
+        "model, and the thick line is pgfs at other budgets."
+    )
+    if has_peers:
+        caption += " Beside it are ordinary models at the same prices, fitted on the remaining cases."
+        key += " A tree pays for the tests on each case's path; the others pay for all that they use."
     return Analysis(
-        "Accuracy against spend",
-        f"On {count:,} held-out cases. {trained} on the remaining cases. A tree pays for the features on "
-        "each case's path; the regression and boosting pay for all that they use.",
+        f"{measure.words.capitalize()} against spend",
+        caption,
+        key,
         pd.DataFrame(rows).groupby(["method", "setting"], sort=False).mean(),
-        plots.plot_frontier,
+        partial(plots.plot_frontier, words=measure.words),
     )
 
 
-def _priced_columns(study: Study) -> tuple[pd.DataFrame, Costs]:
+def without_limits(model: Any, **limits: Any) -> Any:
+    """A copy in which only its `budget` and these limits hold."""
+    return model.with_budget(None, **{"error_cost": None, "confidence": None} | limits)
+
+
+def priced_columns(study: Study) -> tuple[pd.DataFrame, Costs]:
     """All that the model was allowed to buy, including what it screened out."""
     frame = training_columns(study)
     if not study.is_learned:
         return frame, study.acquirer.costs
     names, allowed = Names(frame.columns), study.model.features
     if allowed is not None:
-        frame = frame.iloc[:, sorted({*map(names.index, [allowed] if isinstance(allowed, str) else allowed)})]
+        frame = frame.iloc[:, sorted({*map(names.index, as_list(allowed))})]
     return frame, table_costs(Costs.of(study.model.costs), names, list(frame.columns))
 
 
@@ -150,7 +160,16 @@ def _takes_any_mean_budget(study: Study) -> bool:
     return study.is_learned and len(study.targets) == 1 and study.acquirer.policy in _UNPLANNED
 
 
-def _error_costs(costs: Costs) -> Floats:
+def _by_price_of_errors(study: Study, model: Any, rows: Rows) -> Iterator[tuple[str, dict[str, float]]]:
     """Raising the price of an error, from that of the cheapest test, traces the whole curve."""
-    prices = [price for name in costs.features if (price := costs.total([name]))] or [1.0]
-    return np.geomspace(min(prices), 100 * sum(prices), _ERROR_PRICES)
+    costs, cases, name = study.acquirer.costs, study.frame.iloc[rows], study.measure.name
+    if name == "expected_utility":  # utilities have no one price, but a stake scales them all
+        unlimited = without_limits(model)
+        for stake in np.geomspace(0.01, 100, _ERROR_PRICES):
+            point = study.scores(unlimited.acquire_many(cases, stake=stake), rows)
+            yield f"stake {stake:.3g}", point | {name: point[name] / stake}
+        return
+    prices = [price for feature in costs.features if (price := costs.total([feature]))] or [1.0]
+    for price in np.geomspace(min(prices), 100 * sum(prices), _ERROR_PRICES):
+        batch = without_limits(model, error_cost=price).acquire_many(cases)
+        yield f"error cost {price:,.4g}", study.scores(batch, rows)

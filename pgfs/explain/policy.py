@@ -13,6 +13,7 @@ from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.study import Study, class_names, deciders
 from pgfs.render import plots
+from pgfs.render.style import SERIES
 from pgfs.tables.coders import Bins
 from pgfs.tables.coding import count
 
@@ -25,6 +26,7 @@ def sparsity(study: Study) -> Analysis:
     return Analysis(
         "Features bought per case",
         f"A case buys {counts.mean():.2f} of the {study.bought.shape[1]} features on average.",
+        "Each bar is the share of cases that bought that many.",
         study.by_group(counts, "features"),
         plots.plot_sparsity,
     )
@@ -35,7 +37,8 @@ def importance(study: Study) -> Analysis:
     cases = pd.Series(study.endings).value_counts()
     return Analysis(
         "How often each feature is bought for each decision",
-        "Of the cases that ended in each decision, the share that bought the feature.",
+        "Some tests are bought for nearly every case, and others only on the way to one decision.",
+        "Of the cases that ended in the column's decision, the share that bought the row's test.",
         counts.iloc[np.argsort(-counts.sum(axis=1).to_numpy(), kind="stable")][cases.index],
         partial(plots.plot_importance, cases=cases),
     )
@@ -44,7 +47,8 @@ def importance(study: Study) -> Analysis:
 def decider_shares(study: Study) -> Analysis:
     return Analysis(
         "Who decided",
-        "The share of cases that each classifier, pool of classifiers or person decided.",
+        "A case is decided by the model, unless it is handed to another classifier or to a person.",
+        "Each bar is the share of cases that one of them decided.",
         study.by_group(deciders(study.batch), "decider").sort_values("cases", ascending=False),
         plots.plot_deciders,
     )
@@ -63,8 +67,9 @@ def gini_reduction(study: Study) -> Analysis:
     ).rename_axis("case")
     return Analysis(
         "Gini impurity reduction of the features bought",
-        "A feature's reduction is the Gini impurity of the labels that splitting on it alone removes. "
-        "Each case counts with the mean over the features that it bought.",
+        "This shows whether the tests that a case buys tell the classes apart better than the average test.",
+        "Further right is better. A test's reduction is the Gini impurity of the labels that splitting on it "
+        "alone removes, and each case counts with the mean over its tests.",
         frame,
         partial(plots.plot_gini, average=reductions.mean()),
     )
@@ -88,7 +93,9 @@ def partial_dependence(study: Study, feature: str, values: Any) -> Analysis:
     chances = [f"P({name})" for name in class_names(study.batch.posteriors.columns)]
     return Analysis(
         f"Partial dependence on {feature}",
-        f"The mean final belief when {feature} is set to one value in every case, and acquisition is rerun.",
+        f"What the model would conclude if every case had the same value of {feature}.",
+        f"Each colour is a class, with its average chance at the end. Up to {len(SERIES)} are shown, those "
+        "that move most.",
         pd.DataFrame(rows, pd.Index(values, name=feature), [*chances, "mean_cost", "cases"]),
         plots.plot_dependence,
     )
@@ -140,8 +147,9 @@ def neighbourhood(study: Study, max_variables: int) -> Analysis:
     part = f" These are the {len(shown)} of {len(network.variables):,} variables nearest the target."
     return Analysis(
         "The network",
+        f"How the model's variables depend on each other.{part * (len(shown) < len(network.variables))}",
         "The target is green. What can be bought is blue, with its price as a first purchase and the share "
-        f"of cases that buy it.{part if len(shown) < len(network.variables) else ''}",
+        "of cases that buy it. Grey variables are never seen. An arrow leads to what depends on its start.",
         pd.DataFrame(rows, pd.Index(shown, name="variable")),
         plots.plot_policy_network,
     )

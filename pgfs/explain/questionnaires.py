@@ -1,160 +1,260 @@
-"""A policy as a page that asks its questions. Python works out every step; the page only walks the tree."""
+"""A policy as an offline page. Python works out every screen in advance; the page only walks their tree."""
 
 import heapq
-from collections.abc import Iterable
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from pgfs._utils.arrays import Floats
-from pgfs._utils.names import as_list
-from pgfs._utils.options import whole_number
+from pgfs._utils.options import Seed, whole_number
 from pgfs._utils.progress import progress_bar
-from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.session import Known
-from pgfs.explain.case import belief_in
-from pgfs.explain.study import acquirer_of, as_text, class_names
+from pgfs.errors import ImpossibleEvidenceError
+from pgfs.explain.questions import Screen, Screens, Wording
+from pgfs.explain.study import Study
 from pgfs.io.files import FilePath, write_atomically
-from pgfs.render.questionnaire import embedded_page, questionnaire_page
-from pgfs.render.trail import money, percent
-from pgfs.tables.coders import UNAVAILABLE, Bins
+from pgfs.render.page import embedded_page, questionnaire_page
+from pgfs.render.trail import percent
+from pgfs.tables.coders import UNAVAILABLE
 
 MOST_NODES = 1_000_000
-_SHOWN_CLASSES = 6
 _IMPOSSIBLE = -1
-_SKIP_CHANCE = 0.05
-"""How often a value is taken to be unavailable, in choosing which paths to keep."""
-
-Node = dict[str, Any]
+_SKIP_CHANCE = 0.2
+"""How often a value is taken to be unavailable, both in sharing out the nodes and in checking the page."""
+_CHECKED_CASES = 1000
+_GOOD_AGREEMENT = 0.98
+_LEAST_DOUBT = 0.05
+"""Even a sure case gets some weight in sharing out the nodes, since stopping early changes its bill."""
+_ENDS_EARLY = "This offline page has no further questions here. The full model would ask more."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Questionnaire:
-    """What `questionnaire` returns.
+    """A policy as one offline page, and how faithful that page is.
 
-    `coverage` is the share of the network's cases that it decides, with no skips. Real cases may differ.
+    Attributes
+    ----------
+    title : str
+        The page's heading.
+    coverage : float
+        The share of the network's cases, with nothing skipped, whose path does not end early.
+    agreement : float
+        The share of the checked cases that the page decides as the model does in Python.
+    agreement_with_skips : float
+        The same, with one value in five unavailable.
     """
 
     title: str
-    tree: dict[str, Any]
     coverage: float
+    agreement: float
+    agreement_with_skips: float
+    _content: dict[str, Any] = field(repr=False)
 
     def to_html(self, path: FilePath | None = None) -> str:
-        """The whole document, which is also written to `path` if there is one."""
-        html = questionnaire_page(self.title, self.tree, self.coverage)
+        """Render the page.
+
+        Parameters
+        ----------
+        path : str or Path, optional
+            A file to write it to.
+
+        Returns
+        -------
+        str
+            The whole document.
+        """
+        note = f"This page works offline and sends nothing anywhere. {self}"
+        html = questionnaire_page(self.title, self._content, note)
         if path is not None:
             write_atomically(path, [html.encode(errors="replace")])
         return html
 
     def __repr__(self) -> str:
-        return f"<Questionnaire of {len(self.tree['nodes']):,} nodes, for {percent(self.coverage)} of cases>"
+        return f"<Questionnaire: {self}>"
 
     def _repr_html_(self) -> str:
         return embedded_page(self.to_html())
+
+    def __str__(self) -> str:
+        verdict = (
+            f"It decides as the full model does in {percent(self.agreement)} of the cases checked, and in "
+            f"{percent(self.agreement_with_skips)} when one value in five is skipped."
+        )
+        if min(self.agreement, self.agreement_with_skips) < _GOOD_AGREEMENT:
+            return f"{verdict} For the full model's decision in every case, use `pgfs serve`."
+        return verdict
 
 
 def questionnaire(
     model: Any,
     path: FilePath | None = None,
     *,
+    X: Any = None,
     known: Known = None,
-    max_nodes: int = 10_000,
+    wording: Wording = None,
+    max_nodes: int = 30_000,
     title: str | None = None,
     progress: bool = True,
+    random_state: Seed = 0,
 ) -> Questionnaire:
-    """Export a policy as one offline page that asks for a value at a time, with its price and the belief.
+    """Export a policy as one offline page that asks for a value at a time.
 
-    The likeliest paths are kept, up to `max_nodes`. On any other, the page says that it is cut, and what the
-    network favours so far. A number is asked for by its range, and decided as Python decides when given that
-    range's name.
+    Every path ends in a decision and a bill. Where the page runs out of nodes before the policy stops, that
+    is the model's decision on the answers so far. A number counts as a typical value of its range.
 
+    Parameters
+    ----------
+    model : Acquirer or fitted estimator
+        The policy to export.
+    path : str or Path, optional
+        A file to write the page to.
+    X : table, optional
+        Cases on which to check the page against the model. By default they are drawn from its network.
+        The page holds none of them.
+    known : mapping, optional
+        Free evidence that holds for every case.
+    wording : str, Path or mapping, optional
+        A price list with the columns `question` and `unit`; or by feature, a question or (question, unit).
+    max_nodes : int, default 30,000
+        How many sequences of answers to work out.
+    title : str, optional
+        The page's heading.
+    progress : bool, default True
+        Whether a long export shows a bar.
+    random_state : int, default 0
+        Seeds the check.
+
+    Returns
+    -------
+    Questionnaire
+        The page, with its agreement with the model.
+
+    Raises
+    ------
+    InputError
+        If the model is not fitted, or an argument does not fit it.
+
+    Examples
+    --------
     >>> import pgfs
     >>> acquirer = pgfs.Acquirer(pgfs.example_network(), "illness", pgfs.example_costs(), error_cost=1000)
-    >>> questionnaire(acquirer).coverage
-    1.0
+    >>> page = questionnaire(acquirer)
+    >>> page.agreement, page.agreement_with_skips
+    (1.0, 1.0)
     """
     whole_number(max_nodes, "max_nodes", 1, MOST_NODES)
-    acquirer = acquirer_of(model)
-    with progress_bar(range(max_nodes), "Exporting", progress, unit=" nodes") as room:
-        nodes, cut = _grow(acquirer, known, room)
-    coverage = max(1.0 - sum(branch.chance for branch in cut), 0.0)
-    features = [
-        {"name": name, "states": coder.states, "ranges": isinstance(coder, Bins)}
-        for name, coder in zip(acquirer.features, map(acquirer.network.coder, acquirer.features), strict=True)
-    ]
-    tree = {"classes": class_names(acquirer.start().posterior.index), "features": features, "nodes": nodes}
-    tree["endings"] = _close(acquirer, known, nodes, cut)
-    page = Questionnaire(title or f"Deciding {', '.join(as_list(acquirer.target))}", tree, coverage)
+    screens, study = Screens(model, wording, title), Study(model, X, None, random_state)
+    tree = _Tree(model, screens, known)
+    tree.grow(max_nodes, progress)
+    cases = study.frame.sample(min(len(study.frame), _CHECKED_CASES), random_state=study.seed)
+    values = pd.DataFrame({name: cases.iloc[:, study.columns.index(name)] for name in screens.questions})
+    is_skipped = np.random.default_rng(study.seed).random(values.shape) < _SKIP_CHANCE
+    with_skips = pd.DataFrame(
+        np.where(is_skipped, np.array(UNAVAILABLE), values.astype(object)), columns=values.columns
+    )
+    content = {"questions": screens.describe_questions(), "screens": tree.packed()}
+    page = Questionnaire(
+        screens.title, tree.coverage, tree.agreement(values), tree.agreement(with_skips), content
+    )
     if path is not None:
         page.to_html(path)
     return page
 
 
-class _Branch(NamedTuple):
-    """An answer that has no node yet. The likeliest sorts first."""
+class _Open(NamedTuple):
+    """A screen with a question whose answers lead nowhere yet. The most pressing sorts first."""
 
-    rank: float
-    parent: int
-    slot: int
-    """A state's position, or one past the last for a skip."""
-    chance: float
-    """Of the path, if nothing is ever skipped."""
+    priority: float
+    position: int
+    reach: float
+    """The chance of getting here."""
+    unskipped: float
+    """The same, if nothing is ever skipped."""
     answers: tuple[Any, ...]
-    joint: Floats
-    """The network's belief after it, in proportion."""
 
 
-def _grow(acquirer: Acquirer, known: Known, room: Iterable[int]) -> tuple[list[Node], list[_Branch]]:
-    """The nodes, and the answers that got none. A node's `next` has a node's position for each answer."""
-    nodes: list[Node] = []
-    waiting = [_Branch(-1.0, -1, 0, 1.0, (), np.empty(0))]
-    for _ in room:
-        if not waiting:
-            break
-        rank, parent, slot, chance, answers, _ = heapq.heappop(waiting)
-        if nodes:
-            nodes[parent]["next"][slot] = len(nodes)
-        session = acquirer.start(known)
-        for answer in answers:
-            session.observe(str(session.next()), answer)
-        feature, result = session.next(), session.result()
-        beliefs = sorted(enumerate(result.posterior.tolist()), key=lambda pair: -pair[1])[:_SHOWN_CLASSES]
-        node: Node = {
-            "belief": [[at, percent(belief)] for at, belief in beliefs],
-            "spent": money(result.cost),
-        }
-        if feature is None:
-            node["summary"] = result.summary()
-        else:
-            states, joint = acquirer.network.states(feature), session.belief.joint(feature).T
-            node["ask"] = acquirer.features.index(feature)
-            node["price"] = money(session.price())
-            node["next"] = [_IMPOSSIBLE] * (len(states) + 1)
-            here = len(nodes)
-            for at, odds in enumerate((joint.sum(axis=1) / joint.sum()).tolist()):
-                if odds > 0:
-                    path = (*answers, states[at])
-                    heapq.heappush(waiting, _Branch(rank * odds, here, at, chance * odds, path, joint[at]))
-            path, unmoved = (*answers, UNAVAILABLE), joint.sum(axis=0)
-            heapq.heappush(waiting, _Branch(rank * _SKIP_CHANCE, here, len(states), 0.0, path, unmoved))
-        nodes.append(node)
-    return nodes, waiting
+class _Tree:
+    """Screens. One that asks has `next`: a screen's position for each state, nothing found and a skip."""
 
+    def __init__(self, model: Any, screens: Screens, known: Known) -> None:
+        self._model, self._screens, self._known = model, screens, known
+        self._questions = list(screens.questions.values())
+        self._values = [question.typical_values() for question in self._questions]
+        self._nodes = [screens.of(model.start(known))]
+        self._open = [_Open(-1.0, 0, 1.0, 1.0, ())] * ("ask" in self._nodes[0])
 
-def _close(acquirer: Acquirer, known: Known, nodes: list[Node], cut: list[_Branch]) -> list[Node]:
-    """Lead each answer that got no node to an ending, which says what the network favours there."""
-    if not cut:
-        return []
-    pairs = []
-    for branch in cut:
-        session = acquirer.start(known)
-        for answer in branch.answers:
-            session.observe(str(session.next()), answer)
-        result = session.result()
-        belief = belief_in(result.posterior, result.decision)
-        pairs.append((as_text(result.decision), min(max(round(100 * belief), 1), 99)))
-    endings: dict[tuple[str, float], int] = {}
-    for branch, pair in zip(cut, pairs, strict=True):
-        nodes[branch.parent]["next"][branch.slot] = len(nodes) + endings.setdefault(pair, len(endings))
-    return [{"favours": f"{decision} (belief about {belief:.0f}%)"} for decision, belief in endings]
+    @property
+    def coverage(self) -> float:
+        return max(1.0 - sum(node.unskipped for node in self._open), 0.0)
+
+    def grow(self, max_nodes: int, progress: bool) -> None:
+        """Open first the questions that many cases reach while their decision is still in doubt."""
+        with progress_bar(None, "Exporting", progress, total=max_nodes, unit=" nodes") as bar:
+            while self._open:
+                count, asked = len(self._nodes), self._nodes[self._open[0].position]["ask"]
+                if count + len(self._values[asked]) + 1 + self._questions[asked].can_be_empty > max_nodes:
+                    break
+                self._expand(heapq.heappop(self._open))
+                bar.update(len(self._nodes) - count)
+        for node in self._open:
+            screen = self._nodes[node.position]
+            del screen["ask"], screen["price"]
+            screen["reason"] = _ENDS_EARLY
+
+    def packed(self) -> list[Screen]:
+        """The screens, the first one first, with equal ones stored once."""
+        places, distinct = {_IMPOSSIBLE: _IMPOSSIBLE}, dict[str, tuple[int, Screen]]()
+        for position, screen in reversed([*enumerate(self._nodes)]):
+            if "next" in screen:
+                screen = screen | {"next": [places[child] for child in screen["next"]]}
+            key = json.dumps(screen) if position else "first"
+            places[position] = distinct.setdefault(key, (len(distinct) + 1 if position else 0, screen))[0]
+        return [screen for _, screen in sorted(distinct.values(), key=lambda pair: pair[0])]
+
+    def agreement(self, cases: pd.DataFrame) -> float:
+        same = []
+        for case in cases.to_dict("records"):
+            try:
+                decision = self._screens.decision(self._model.acquire(case, self._known))
+            except ImpossibleEvidenceError:  # what is known rules this case out
+                continue
+            same.append(self._walk(case)["decision"] == decision)
+        return float(np.mean(same)) if same else 1.0
+
+    def _walk(self, case: dict[Any, Any]) -> Screen:
+        screen = self._nodes[0]
+        while "ask" in screen:
+            question = self._questions[screen["ask"]]
+            value = case[question.feature]
+            if (slot := question.coder.code(value)) < 0:
+                slot = -2 if question.can_be_empty and value is not UNAVAILABLE else -1
+            screen = self._nodes[screen["next"][slot]]
+        return screen
+
+    def _expand(self, node: _Open) -> None:
+        session, screen = self._model.start(self._known), self._nodes[node.position]
+        for answer in node.answers:
+            session.observe(session.next(), answer)
+        question, values = self._questions[screen["ask"]], self._values[screen["ask"]]
+        chances = session.belief.joint(session.next()).sum(axis=0)[: len(values)]
+
+        def follow(value: Any, chance: float, unskipped: float = 0.0) -> int:
+            if not chance:
+                return _IMPOSSIBLE
+            (after := session.copy()).observe(question.feature, value)
+            position, reach, result = len(self._nodes), node.reach * chance, after.result()
+            self._nodes.append(self._screens.of(after, result))
+            if after.next() is not None:
+                priority = -reach * (_LEAST_DOUBT + self._screens.doubt(result))
+                waiting = _Open(priority, position, reach, node.unskipped * unskipped, (*node.answers, value))
+                heapq.heappush(self._open, waiting)
+            return position
+
+        states = zip(values, (chances / chances.sum()).tolist(), strict=True)
+        screen["next"] = [
+            *(follow(value, (1 - _SKIP_CHANCE) * chance, chance) for value, chance in states),
+            follow(None, _SKIP_CHANCE * question.can_be_empty),
+            follow(UNAVAILABLE, _SKIP_CHANCE),
+        ]

@@ -1,4 +1,4 @@
-"""A model and the cases on which it is examined. Here an acquirer and a classifier come to look alike."""
+"""A model and the cases on which it is examined. Here an acquirer and an estimator come to look alike."""
 
 from functools import cached_property
 from typing import Any
@@ -7,34 +7,32 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pgfs._utils.arrays import Codes, Floats
+from pgfs._utils.arrays import Codes, Floats, Integers, Rows
+from pgfs._utils.folds import code_groups
 from pgfs._utils.names import Names, as_list, listing
 from pgfs._utils.options import Seed, as_generator
-from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.metrics import recall_by_class
 from pgfs.acquisition.results import Batch
 from pgfs.errors import Hint, InputError
-from pgfs.tables.coders import MISSING, Categories, Coder
+from pgfs.explain.questions import (
+    Faults,
+    Question,
+    acquirer_of,
+    as_text,
+    draw_cases,
+    fault_states,
+    has_actions,
+    is_numeric,
+    questions,
+)
+from pgfs.tables.coders import MISSING, Bins, Categories, Coder
 from pgfs.tables.frames import as_frame, has_names
+from pgfs.tables.groups import infer_groups
+from pgfs.tables.targets import target_numbers
 
 SAMPLED_CASES = 5000
-
-
-def acquirer_of(model: Any) -> Acquirer:
-    """The acquirer that a model is, or holds."""
-    if not isinstance(acquirer := getattr(model, "acquirer_", model), Acquirer):
-        raise InputError(
-            f"model must be an Acquirer or a fitted AcquisitionClassifier, and this {type(model).__name__} "
-            "is neither."
-        )
-    return acquirer
-
-
-def as_text(decision: Any) -> str:
-    """One case's decision, on one target or several."""
-    if isinstance(decision, dict):
-        return ", ".join(f"{target}={state}" for target, state in decision.items())
-    return str(decision)
+_QUANTILES = (0.25, 0.5, 0.75)
+"""Where estimates are cut into ranges, for the views that group cases by how they end."""
 
 
 def class_names(classes: pd.Index) -> list[str]:
@@ -42,15 +40,15 @@ def class_names(classes: pd.Index) -> list[str]:
     return [as_text(dict([label]) if isinstance(classes, pd.MultiIndex) else label) for label in classes]
 
 
-def as_texts(decisions: pd.Series | pd.DataFrame) -> NDArray[np.object_]:
+def as_texts(decisions: pd.Series | pd.DataFrame, faults: Faults = None) -> NDArray[np.object_]:
     if isinstance(decisions, pd.DataFrame):
-        return np.array([as_text(row) for row in decisions.to_dict("records")], object)
+        return np.array([as_text(row, faults) for row in decisions.to_dict("records")], object)
     return decisions.astype(str).to_numpy(object)
 
 
-def beliefs_in(batch: Batch) -> Floats:
-    """By case and target, the belief in what was decided."""
-    decisions, posteriors, beliefs = batch.decisions, batch.posteriors, []
+def beliefs_in(batch: Batch, decisions: pd.Series | pd.DataFrame) -> Floats:
+    """By case and target, the final belief in some decisions."""
+    posteriors, beliefs = batch.posteriors, []
     for name, decided in pd.DataFrame(decisions).items():
         own = posteriors[name] if isinstance(decisions, pd.DataFrame) else posteriors
         positions, labels = pd.factorize(decided)
@@ -59,42 +57,141 @@ def beliefs_in(batch: Batch) -> Floats:
     return np.column_stack(beliefs)
 
 
-def endings(batch: Batch) -> NDArray[np.object_]:
-    """What became of each case: its decision, or that it went to a person."""
-    decisions = as_texts(batch.decisions)
-    if (deferred := getattr(batch, "deferred", None)) is not None and deferred.any():
-        return np.where(deferred, "defer to " + deciders(batch), decisions)
-    return decisions
+def purchase_paths(batch: Batch) -> tuple[list[list[str]], Rows]:
+    """The distinct lists of features in their order of purchase, and the position of each case's list."""
+    used = batch.acquired.any().to_numpy()
+    names, bought = batch.acquired.columns[used].tolist(), batch.acquired.to_numpy()[:, used]
+    turns = np.where(bought, batch.order.to_numpy()[:, used], np.iinfo(np.int32).max)
+    order = np.argsort(turns, axis=1)
+    order[~np.take_along_axis(bought, order, axis=1)] = -1
+    paths = np.zeros(len(order), np.intp)
+    for step in order.T[(order >= 0).any(axis=0)]:
+        paths = pd.factorize(paths * (len(names) + 1) + step)[0]
+    examples = np.zeros(paths.max(initial=-1) + 1, np.intp)
+    examples[paths] = np.arange(len(paths))
+    return [[names[at] for at in path if at >= 0] for path in order[examples].tolist()], paths
 
 
 def deciders(batch: Batch) -> pd.Series:
-    return getattr(batch, "decided_by", pd.Series("network", batch.index))
+    """Who decided each case. The members of a model's own ensemble mean nothing to a reader."""
+    names = getattr(batch, "decided_by", pd.Series("network", batch.index))
+    return names.mask(names.str.contains("+", regex=False), "model")
 
 
-def scores(batch: Batch, truths: NDArray[np.object_] | None) -> dict[str, float]:
-    """Spend and, given the truth, accuracy. With several targets, a case is right only if all are."""
-    spend = {"mean_features": batch.acquired.sum(axis=1).mean(), "mean_cost": batch.costs.mean()}
-    return spend if truths is None else spend | {"accuracy": (as_texts(batch.decisions) == truths).mean()}
+class Measure:
+    """How decisions are scored. Here by accuracy: with several targets, a case is right only if all are."""
+
+    name, words, format = "accuracy", "accuracy", "{:.1%}"
+    needs_labels = is_higher_better = True
+
+    def __init__(self, study: "Study") -> None:
+        self._study = study
+
+    def marks(self, batch: Batch, rows: Rows) -> Floats:
+        """The score of each case in a batch of these rows."""
+        return (as_texts(batch.decisions) == self._study.truths[rows]).astype(float)
+
+    def total(self, mean: Any) -> Any:
+        """The measure, from the mean of the marks."""
+        return mean
+
+    def losses(self, batch: Batch, rows: Rows) -> Floats:
+        """What each decision's error costs."""
+        if (table := self._study.acquirer.losses) is None:
+            return 1 - self.marks(batch, rows)
+        decisions = pd.Index(as_texts(batch.decisions))
+        truths = table.index.astype(str).get_indexer(pd.Index(self._study.truths[rows]))
+        return table.to_numpy()[truths, table.columns.astype(str).get_indexer(decisions)]
+
+    def smooth_losses(self, batch: Batch, rows: Rows) -> Floats:
+        """Losses that move even where no decision does."""
+        return -np.log(beliefs_in(batch, self._study.labels.iloc[rows]).clip(1e-6)).mean(axis=1)
+
+    def compare(self, own: float, other: float) -> str:
+        points = round(100 * (own - other), 1)
+        return (
+            f"is {abs(points):.1f} points {'more' if points > 0 else 'less'} accurate"
+            if points
+            else "is as accurate"
+        )
+
+
+class _ExpectedUtility(Measure):
+    """What the chosen action is worth, before the bill, by the network's belief."""
+
+    name, words, format, needs_labels = "expected_utility", "expected utility", "{:,.2f}", False
+
+    def marks(self, batch: Batch, rows: Rows) -> Floats:
+        return utilities_of(batch)
+
+    def losses(self, batch: Batch, rows: Rows) -> Floats:
+        return -utilities_of(batch)
+
+    def smooth_losses(self, batch: Batch, rows: Rows) -> Floats:
+        """Doubt breaks the ties among tests that change no action alone."""
+        chances = batch.posteriors.to_numpy()
+        doubt = (chances * (1 - chances)).sum(axis=1)
+        return self.losses(batch, rows) + 0.01 * np.ptp(np.asarray(batch.utilities)) * doubt
+
+    def compare(self, own: float, other: float) -> str:
+        return f"has an expected utility {abs(own - other):,.2f} {'higher' if own >= other else 'lower'}"
+
+
+class _RootMeanSquare(Measure):
+    name, words, format, is_higher_better = "rmse", "typical error", "{:,.4g}", False
+
+    def marks(self, batch: Batch, rows: Rows) -> Floats:
+        return (batch.decisions.to_numpy(float) - self._study.labels.to_numpy(float)[rows]) ** 2
+
+    def total(self, mean: Any) -> Any:
+        return mean**0.5
+
+    def losses(self, batch: Batch, rows: Rows) -> Floats:
+        return self.marks(batch, rows)
+
+    def smooth_losses(self, batch: Batch, rows: Rows) -> Floats:
+        return self.marks(batch, rows)
+
+    def compare(self, own: float, other: float) -> str:
+        return f"has a typical error {abs(own - other):,.3g} {'larger' if own > other else 'smaller'}"
+
+
+def utilities_of(batch: Batch) -> Floats:
+    """The expected utility of each case's action."""
+    table: Any = batch.utilities
+    return table.to_numpy()[np.arange(len(table)), table.columns.get_indexer(batch.decisions)]
 
 
 class Study:
     """With no `X`, cases are drawn from the model's network. With no `y`, labels are looked for in `X`."""
 
-    def __init__(self, model: Any, X: Any, y: Any, random_state: Seed) -> None:
+    def __init__(self, model: Any, X: Any, y: Any, random_state: Seed, groups: Any = None) -> None:
         self.model, self.acquirer = model, acquirer_of(model)
         self.is_learned, self.is_sampled = self.acquirer is not model, X is None
+        self.questions = questions(model)
         self.targets: list[str] = as_list(self.acquirer.target)
         self.seed = int(as_generator(random_state).integers(2**31))
         if X is None and y is not None:
             raise InputError("y was given without X.")
-        frame = self.acquirer.network.sample(SAMPLED_CASES, self.seed) if X is None else self._named(X)
+        frame = draw_cases(model, SAMPLED_CASES, self.seed) if X is None else self._named(X)
         if not len(frame):
             raise InputError("There are no cases to examine: the table has no rows.")
         self.columns = Names(frame.columns, "column")
         own = [self.columns.find(name) for name in self.targets]
         if y is None and None not in own:
             y = frame.iloc[:, own]  # type: ignore[index]
-        self.frame, self._labels = frame, y
+        self.frame, self._labels, self.rows = frame, y, np.arange(len(frame))
+        self.faults, self.is_numeric, self._groups = fault_states(model), is_numeric(model), groups
+        kind = _RootMeanSquare if self.is_numeric else _ExpectedUtility if has_actions(model) else Measure
+        self.measure: Measure = kind(self)
+
+    @cached_property
+    def groups(self) -> Integers | None:
+        """The rows that must share a fold. Unless they are given, a learner's are copies and near copies."""
+        if self._groups is not None or not self.is_learned:
+            return code_groups(self._groups, len(self.frame))
+        features = self.frame.loc[:, [not Names(self.targets).matches(name) for name in self.frame]]
+        return infer_groups(features, None if self.is_numeric else pd.factorize(self.truths)[0])
 
     @cached_property
     def batch(self) -> Batch:
@@ -102,7 +199,18 @@ class Study:
 
     @cached_property
     def endings(self) -> NDArray[np.object_]:
-        return endings(self.batch)
+        return self.endings_of(self.batch)
+
+    def endings_of(self, batch: Batch) -> NDArray[np.object_]:
+        """What became of each case: its decision, the range of its estimate, or that it went to a person."""
+        if self.is_numeric:
+            cuts = np.unique([float(f"{cut:.3g}") for cut in np.quantile(self.batch.decisions, _QUANTILES)])
+            names = Question("", Bins("", cuts), "").labels
+            return np.array(names, object)[cuts.searchsorted(batch.decisions, "right")]
+        decisions = as_texts(batch.decisions, self.faults)
+        if (deferred := getattr(batch, "deferred", None)) is not None and deferred.any():
+            return np.where(deferred, "defer to " + deciders(batch), decisions)
+        return decisions
 
     @cached_property
     def bought(self) -> pd.DataFrame:
@@ -136,6 +244,10 @@ class Study:
                 f"y must have a label for each of the {len(self.frame)} cases and each target, but has the "
                 f"shape {cells.shape}."
             )
+        if self.is_numeric:
+            return pd.Series(
+                target_numbers(cells.ravel(), self.targets[0]), self.frame.index, name=self.targets[0]
+            )
         coders = [*map(self._target_coder, self.targets)]
         columns = zip(coders, cells.reshape(len(cells), -1).T, strict=True)
         states = np.column_stack(
@@ -156,26 +268,55 @@ class Study:
     def truths(self) -> NDArray[np.object_]:
         return as_texts(self.labels)
 
-    def summary(self) -> pd.Series:
-        figures = {"cases": len(self.frame), **scores(self.batch, self.truths if self.is_labelled else None)}
-        if self.is_labelled:
-            recalls = recall_by_class(self.truths, as_texts(self.batch.decisions) == self.truths)
+    @property
+    def is_scored(self) -> bool:
+        return self.is_labelled or not self.measure.needs_labels
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether decisions are classes, few enough to list."""
+        return self.measure.name == "accuracy" and self.faults is None
+
+    def scores(self, batch: Batch, rows: Rows) -> dict[str, float]:
+        """For a batch of these rows, the spend and, if it can be had, the measure."""
+        figures = {"mean_features": batch.acquired.sum(axis=1).mean(), "mean_cost": batch.costs.mean()}
+        if self.is_scored:
+            figures[self.measure.name] = self.measure.total(self.measure.marks(batch, rows).mean())
+        return figures
+
+    def details(self, batch: Batch, rows: Rows) -> dict[str, float]:
+        """`scores`, and all else that labels allow."""
+        figures = self.scores(batch, rows)
+        if self.is_labelled and self.is_numeric:
+            truths, estimates = self.labels.to_numpy(float)[rows], batch.decisions.to_numpy(float)
+            figures["r2"] = 1 - figures["rmse"] ** 2 / (truths.var() or np.nan)
+            figures["mae"] = np.abs(truths - estimates).mean()
+        elif self.is_labelled and self.has_classes:
+            recalls = recall_by_class(self.truths[rows], self.measure.marks(batch, rows))
             figures |= {f"recall_{name}": recall for name, recall in recalls.items()}
-        if (deferred := getattr(self.batch, "deferred", None)) is not None and deferred.any():
+        elif self.is_labelled and self.acquirer.losses is not None:
+            figures["mean_regret"] = Measure(self).losses(batch, rows).mean()
+        if (deferred := getattr(batch, "deferred", None)) is not None and deferred.any():
             figures["deferred"] = deferred.mean()
-        return pd.Series(figures, dtype=object)
+        return figures
+
+    def summary(self) -> pd.Series:
+        return pd.Series({"cases": len(self.frame), **self.details(self.batch, self.rows)}, dtype=object)
 
     def column(self, name: str) -> pd.Series:
         return self.frame.iloc[:, self.columns.index(name)]
 
     def by_group(self, groups: Any, name: str) -> pd.DataFrame:
-        """For each group of cases: how many, their mean bill and, given labels, their accuracy."""
+        """For each group of cases: how many, their mean bill and, if it can be had, the measure."""
         values = {"mean_cost": self.batch.costs.to_numpy()}
-        if self.is_labelled:
-            values["accuracy"] = as_texts(self.batch.decisions) == self.truths
+        if self.is_scored:
+            values[self.measure.name] = self.measure.marks(self.batch, self.rows)
         grouped = pd.DataFrame(values).groupby(np.asarray(groups))
         counts = pd.DataFrame({"cases": grouped.size(), "share": grouped.size() / len(self.frame)})
-        return counts.join(grouped.mean()).rename_axis(name)
+        means = grouped.mean()
+        if self.is_scored:
+            means[self.measure.name] = self.measure.total(means[self.measure.name])
+        return counts.join(means).rename_axis(name)
 
     def _target_coder(self, name: str) -> Coder:
         if not self.is_learned:

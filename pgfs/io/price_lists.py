@@ -13,6 +13,8 @@ from pgfs.io.tables.files import read_numbered
 from pgfs.io.tables.options import Options
 from pgfs.tables.frames import as_frame
 
+_WORDING = ("question", "unit")
+
 
 def read_costs(path: FilePath, **options: Any) -> Costs:
     """Read a price list, as `Costs.from_frame` describes it.
@@ -44,12 +46,8 @@ def read_costs(path: FilePath, **options: Any) -> Costs:
     ...     read_costs(f"{folder}/prices.csv")
     Costs(prices={'swab': 12.5})
     """
-    options = {"header": True, "has_codes": False} | options
-    frame = read_numbered(path, Options(**options))
-    if any(_heading(name) == "feature" and cells.dtype.kind in "if" for name, cells in frame.items()):
-        frame = read_numbered(path, Options(text="feature", **options))  # names such as 1.10 stay as written
+    frame = _read(path, ("feature", "cost"), options)
     with naming(path):
-        frame = _with_usual_headings(as_frame(frame.rename(columns=_heading)))
         for column in {"cost", "cost_in_group"} & set(frame.columns):
             # One word among the prices leaves them all as text.
             if words := [cell for cell in frame[column].dropna() if not is_number(str(cell))]:
@@ -62,13 +60,29 @@ def read_costs(path: FilePath, **options: Any) -> Costs:
     return costs
 
 
+def read_wording(path: FilePath) -> dict[str, tuple[str, str]]:
+    """By feature, a price list's `question` and `unit`, each empty if it is not given."""
+    frame = _read(path, ("feature",), {}).dropna(subset="feature")
+    cells = frame.reindex(columns=["feature", *_WORDING]).astype(object).to_numpy(na_value="")
+    return {str(name): (str(text), str(unit)) for name, text, unit in cells if text or unit}
+
+
+def _read(path: FilePath, needed: tuple[str, ...], options: dict[str, Any]) -> pd.DataFrame:
+    options = {"header": True, "has_codes": False} | options
+    frame = read_numbered(path, Options(**options))
+    if any(_heading(name) == "feature" and cells.dtype.kind in "if" for name, cells in frame.items()):
+        frame = read_numbered(path, Options(text="feature", **options))  # names such as 1.10 stay as written
+    with naming(path):
+        return _with_usual_headings(as_frame(frame.rename(columns=_heading)), needed)
+
+
 def _heading(name: object) -> str:
     return "_".join(str(name).casefold().split())
 
 
-def _with_usual_headings(frame: pd.DataFrame) -> pd.DataFrame:
+def _with_usual_headings(frame: pd.DataFrame, needed: tuple[str, ...]) -> pd.DataFrame:
     for heading, holds_numbers in ("feature", False), ("cost", True):
-        if heading in frame:
+        if heading in frame or heading not in needed:
             continue
         others = frame.drop(columns=["feature", "cost", "group", "cost_in_group"], errors="ignore")
         fitting = [
@@ -76,6 +90,7 @@ def _with_usual_headings(frame: pd.DataFrame) -> pd.DataFrame:
             for name, cells in others.dropna(axis=1, how="all").items()
             if (cells.dtype.kind in "if") == holds_numbers
         ]
+        fitting = [name for name in fitting if name not in _WORDING] or fitting[:1]
         if len(fitting) != 1 or is_number(fitting[0]):  # a number is the first price, and no heading
             raise InputError(
                 "A price list needs a header, and either the columns 'feature' and 'cost' or just one column "

@@ -1,10 +1,14 @@
-"""One offline HTML page of text, frames and figures. Whatever is put in it stays text."""
+"""HTML pages: one of text, frames and figures, and the questionnaire. Whatever is put in them stays text."""
 
+import json
 import textwrap
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
 from io import BytesIO
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -52,7 +56,8 @@ class Table:
     """A frame with its index.
 
     `formats` has a format string for any column. `tones` shows some values as badges: it maps each to
-    "good", "bad" or "unsure".
+    "good", "bad" or "unsure". `bars` names the columns whose shares are drawn as well, and `numbers`
+    those of text that are set like numbers.
     """
 
     frame: pd.DataFrame
@@ -60,6 +65,8 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
     tones: Mapping[str, str] = field(default_factory=dict)
     index: bool = True
+    bars: Sequence[str] = ()
+    numbers: Sequence[str] = ()
     kind = "table"
 
     @property
@@ -73,7 +80,8 @@ class Table:
         for name, cells in self.frame.items():
             spell = self.formats[str(name)].format if str(name) in self.formats else show
             shown = [show(cell) and spell(cell) for cell in cells.tolist()]
-            columns.append((str(name).replace("_", " "), cells.dtype.kind in "iuf", shown))
+            is_numeric = cells.dtype.kind in "iuf" or name in self.numbers
+            columns.append((str(name).replace("_", " "), is_numeric, shown))
         return columns
 
 
@@ -82,15 +90,18 @@ class Plot:
     """What `draw` puts on the axes of a new figure. The caption also describes it to those who cannot see it.
 
     With no `size` in inches, the figure takes the size that `draw` asks of `pgfs.render.style.axes`.
+    The `key` says how to read the marks. An `outline` of indented lines replaces the picture on a phone.
     """
 
     draw: Callable[["Axes"], object]
     caption: str
     size: tuple[float, float] | None = None
+    key: str = ""
+    outline: Sequence[tuple[int, str]] = ()
     kind = "plot"
 
-    def source(self) -> str:
-        """The picture as a data address, drawn without touching pyplot."""
+    def picture(self) -> tuple[str, float]:
+        """The picture as a data address, and its width in inches. It is drawn without touching pyplot."""
         from matplotlib import rc_context
 
         figure, picture = new_figure(self.size), BytesIO()
@@ -102,7 +113,7 @@ class Plot:
                 picture, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
             )
         drawing = picture.getvalue().translate(None, _CONTROL_CHARACTERS)
-        return f"data:image/svg+xml;base64,{b64encode(drawing).decode()}"
+        return f"data:image/svg+xml;base64,{b64encode(drawing).decode()}", figure.get_figwidth()
 
 
 @dataclass(frozen=True)
@@ -164,6 +175,26 @@ class Page:
         return TEMPLATES.get_template(template).render(
             title=self.title, opening=self.opening, sections=sections, show=show, zip=zip
         )
+
+
+def questionnaire_page(title: str, content: dict[str, Any], note: str) -> str:
+    """A page that may run its own script and nothing else. If it names a `model`, it may ask its server."""
+    script = files("pgfs.render").joinpath("templates/questionnaire.js").read_text("utf-8")
+    return TEMPLATES.get_template("questionnaire.html").render(
+        title=title,
+        content=content,
+        note=note,
+        is_served="model" in content,
+        key=sha256(json.dumps(content).encode()).hexdigest()[:16],  # a kept case belongs to this very policy
+        script=script,
+        digest=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def embedded_page(html: str) -> str:
+    """A whole page inside a notebook, walled off from it."""
+    style, rights = "width: 100%; height: 36rem; border: 0", "allow-scripts allow-forms allow-modals"
+    return f'<iframe sandbox="{rights}" style="{style}" srcdoc="{escape(html)}"></iframe>'
 
 
 def _text_of(blocks: Sequence[Block]) -> Iterator[str]:

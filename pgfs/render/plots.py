@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from pgfs.render.style import (
     AMBER,
+    BAR,
     BLUE,
     GREEN,
     INK,
@@ -28,7 +30,7 @@ from pgfs.render.style import (
     shorten,
     tidy,
 )
-from pgfs.render.trail import money, percent
+from pgfs.render.trail import money, percent, whole_percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,10 +39,10 @@ OWN_SETTINGS, OWN_CURVE = "this model", "pgfs"
 
 
 def plot_sparsity(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    ax = axes(ax, WIDTH, 2.6)
+    ax = axes(ax, WIDTH, 2.2)
     ax.bar(frame.index, frame["share"], color=BLUE)
     ax.set_xlim(frame.index.min() - 1, frame.index.max() + 1)
-    ax.locator_params(axis="x", nbins=20, integer=True)
+    ax.locator_params(axis="x", nbins=12, integer=True)
     in_percent(ax.yaxis)
     label(ax, "features bought", "share of cases")
     tidy(ax, "y")
@@ -56,7 +58,7 @@ def plot_importance(frame: pd.DataFrame, ax: Axes | None = None, *, cases: pd.Se
 def plot_deciders(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
     shown = frame.head(MOST_ROWS)
     ax = row_axes(ax, shown.index, len(frame))
-    ax.barh(range(len(shown)), shown["share"], 0.65, color=BLUE)
+    ax.barh(range(len(shown)), shown["share"], BAR, color=BLUE)
     if "accuracy" in shown:
         beside_rows(ax, (f"{accuracy:.1%} right" for accuracy in shown["accuracy"]))
     in_percent(ax.xaxis)
@@ -78,7 +80,7 @@ def plot_gini(frame: pd.DataFrame, ax: Axes | None = None, *, average: float) ->
         below = below + shares
     legend(ax, [*bars, ax.axvline(average, color=INK, linestyle=":")], [*names, "mean of all features"])
     in_percent(ax.yaxis)
-    label(ax, "mean Gini impurity reduction of a case's features", "share of cases")
+    label(ax, "mean Gini impurity reduction", "share of cases")
     tidy(ax, "y")
     return ax
 
@@ -95,44 +97,42 @@ def plot_dependence(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
             for (_, own), (color, marker) in styles
         ]
         in_percent(ax.yaxis)
-        label(ax, str(frame.index.name), "mean belief")
+        label(ax, str(frame.index.name), "average chance")
         tidy(ax, "y")
     else:
-        ax = row_axes(ax, (f"{frame.index.name} = {value}" for value in frame.index[:MOST_ROWS]), len(frame))
+        ax = row_axes(ax, frame.index[:MOST_ROWS], len(frame))
         rows = range(min(len(frame), MOST_ROWS))
         lines = [
             ax.plot(own[:MOST_ROWS], rows, color=color, marker=marker, lw=0)[0]
             for (_, own), (color, marker) in styles
         ]
-        axes(ax, WIDTH, 0.9 + max(0.3 * len(rows), 0.2 * len(lines)))
+        axes(ax, WIDTH, 1.2 + 0.4 * len(rows))
         in_percent(ax.xaxis)
-        label(ax, "mean belief")
+        label(ax, "average chance")
         tidy(ax, "both")
-    if shown.shape != chances.shape:
-        note(ax, f"the {shown.shape[1]} of {chances.shape[1]} classes that move most")
     legend(ax, lines, shown.columns)
     return ax
 
 
-def plot_stability(frame: pd.DataFrame, ax: Axes | None = None, *, measure: str) -> Axes:
-    values = frame[measure]
+def plot_stability(frame: pd.DataFrame, ax: Axes | None = None, *, words: str) -> Axes:
+    values = frame.iloc[:, 0]
     ax = row_axes(ax, (f"fold {fold}" for fold in frame.index))
     ax.axvspan(values.mean() - values.std(), values.mean() + values.std(), color=BLUE, alpha=0.12, lw=0)
     ax.axvline(values.mean(), color=MUTED, linestyle=":")
     ax.plot(values, range(len(values)), "o", color=BLUE)
     ax.margins(x=0.5)
-    if measure == "accuracy":
+    if "accuracy" in frame:
         in_percent(ax.xaxis)
         ax.set_xlim(right=min(ax.get_xlim()[1], 1.005))
-    label(ax, "held-out accuracy" if measure == "accuracy" else "mean features bought")
+    label(ax, f"{words}, on held-out cases")
     tidy(ax)
     return ax
 
 
-def plot_frontier(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    ax, styles, lines = axes(ax, WIDTH, 3.8), iter(SERIES), {}
+def plot_frontier(frame: pd.DataFrame, ax: Axes | None = None, *, words: str) -> Axes:
+    ax, styles, lines = axes(ax, WIDTH, 4.0), iter(SERIES), {}
     for method, points in frame.sort_values("mean_cost", kind="stable").groupby("method", sort=False):
-        lines[method] = ax.plot(points["mean_cost"], points["accuracy"], ms=4, lw=1.2)[0]
+        lines[method] = ax.plot(points["mean_cost"], points.iloc[:, -1], ms=4, lw=1.2)[0]
     methods = frame.index.unique("method")
     for method in methods:
         color, marker = (INK, "*") if method == OWN_SETTINGS else next(styles)
@@ -145,8 +145,9 @@ def plot_frontier(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter("{x:,g}")
         ax.set_xlim(0, 1.2 * spends.max())
     legend(ax, [lines[method] for method in methods], methods)
-    in_percent(ax.yaxis)
-    label(ax, "mean bill", "accuracy")
+    if "accuracy" in frame:
+        in_percent(ax.yaxis)
+    label(ax, "bill per case", words)
     tidy(ax, "both")
     return ax
 
@@ -160,7 +161,7 @@ def plot_flowchart(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
     boxes = frame.to_dict("index")
     answers = {
-        (int(box["parent"]), number): box["answer"].replace(" or ", " or\n")
+        (int(box["parent"]), number): re.sub(r" or (?!more$|less$)", " or\n", box["answer"])
         for number, box in boxes.items()
         if box["answer"]
     }
@@ -175,31 +176,25 @@ def plot_flowchart(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
     )
 
 
-def flowchart_text(frame: pd.DataFrame) -> str:
-    """The same chart as an indented list."""
+def flowchart_outline(frame: pd.DataFrame) -> list[tuple[int, str]]:
+    """The same chart as lines, each with its depth."""
     depths: dict[Any, int] = {}
     lines = []
     for number, box in frame.to_dict("index").items():
         depths[number] = depths.get(box["parent"], -1) + 1
-        step, _, shares = _box_text(box).replace("then\n", "then ").partition("\n")
-        answer = f"{box['answer']}: " if box["answer"] else ""
-        lines.append(f"{'|  ' * depths[number]}{answer}{step}  [{'; '.join(shares.splitlines())}]")
-    return "\n".join(lines)
+        *step, share = _box_text(box).splitlines()
+        answer = f"{box['answer']} → " if box["answer"] else ""
+        lines.append((depths[number], f"{answer}{' '.join(step)}  [{share}]"))
+    return lines
 
 
 def _box_text(box: dict[Any, Any]) -> str:
-    shares = f"{_whole_percent(box['share'])} of cases"
-    if box["kind"] != "cut" and box["step_share"] < 1:
-        shares += f"\n{_whole_percent(box['step_share'])} do just this"
+    shares = f"{whole_percent(box['share'])} of cases"
     if box["kind"] == "ask":
         return f"{box['feature']}?\n{shares}"
     if box["kind"] == "decide":
-        return f"{box['decision']}\n{shares}"
-    return f"more tests, then\n{box['decision']} ({_whole_percent(box['decision_share'])})\n{shares}"
-
-
-def _whole_percent(share: float) -> str:
-    return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+        return f"decide: {box['decision']}\n{shares}"
+    return f"more tests, then\nmost often {box['decision']}\n{shares}"
 
 
 def plot_policy_network(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -215,7 +210,7 @@ def plot_policy_network(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
             if parent in frame.index
         ],
         labels={
-            name: f"{name}\nprice {money(price)}\nbought {_whole_percent(share) if share else '0%'}"
+            name: f"{name}\nprice {money(price)}\nbought {whole_percent(share)}"
             for name, price, share in zip(features.index, features["price"], features["bought"], strict=True)
         },
         colors=frame["role"].map(_ROLE_COLORS).to_dict(),
@@ -228,18 +223,18 @@ _MOST_CLASSES = 8
 
 def plot_path(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
     steps = frame.iloc[1:]
-    ax = row_axes(ax, ["(start)", *_pairs(steps)])
+    ax = row_axes(ax, ["at the start", *_pairs(steps)])
     weights = frame["weight_of_evidence"].fillna(0).to_numpy()
     # A value that settles the matter has infinite weight, and gets a hatched bar past all others.
     longest = 1.25 * np.abs(weights[np.isfinite(weights)]).max() or 1.0
     bars = ax.barh(
-        range(len(frame)), weights.clip(-longest, longest), 0.65, color=np.where(weights < 0, AMBER, BLUE)
+        range(len(frame)), weights.clip(-longest, longest), BAR, color=np.where(weights < 0, AMBER, BLUE)
     )
     for bar, weight in zip(bars, weights, strict=True):
         bar.set(hatch="//" if np.isinf(weight) else "", edgecolor="white")
     ax.axvline(0, color=MUTED, lw=0.8)
-    beside_rows(ax, (f"belief {percent(belief)}" for belief in frame["belief"]))
-    label(ax, "weight of evidence for the decision (nats)")
+    beside_rows(ax, (f"{percent(belief)} likely" for belief in frame["belief"]))
+    label(ax, "weight of evidence (nats)")
     tidy(ax)
     return ax
 
@@ -257,9 +252,9 @@ def plot_passed_over(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
     shown = frame.head(MOST_ROWS // 2)
     prices = ("" if np.isnan(price) else f" (price {money(price)})" for price in shown["price"])
     ax = row_axes(
-        ax, (shorten(name, 28) + price for name, price in zip(shown.index, prices, strict=True)), len(frame)
+        ax, (shorten(name, 20) + price for name, price in zip(shown.index, prices, strict=True)), len(frame)
     )
-    ax.barh(range(len(shown)), shown["information"].fillna(0), 0.65, color=BLUE)
+    ax.barh(range(len(shown)), shown["information"].fillna(0), BAR, color=BLUE)
     ax.set_xlim(left=0)
     ax.locator_params(axis="x", nbins=4)
     beside_rows(ax, shown["why"])
@@ -281,7 +276,7 @@ def plot_counterfactuals(
     beside_rows(ax, map(_change, groups))
     ax.set_xlim(-0.03, 1.03)
     in_percent(ax.xaxis)
-    label(ax, f"belief in {shorten(decision, 24)} (dotted: as it was)")
+    label(ax, f"chance of {shorten(decision, 24)}")
     tidy(ax)
     return ax
 
@@ -298,4 +293,4 @@ def _change(group: pd.DataFrame) -> str:
 
 def _pairs(frame: pd.DataFrame) -> list[str]:
     pairs = zip(frame["feature"], frame["value"], strict=True)
-    return [f"{shorten(feature, 24)} = {shorten(value, 17)}" for feature, value in pairs]
+    return [f"{shorten(feature, 18)}: {shorten(value, 16)}" for feature, value in pairs]

@@ -88,7 +88,10 @@ def tidy(ax: Axes, grid: Any = "x") -> None:
     ax.set_axisbelow(True)
 
 
-WIDTH = 7.5
+WIDTH = 4.5
+"""In inches: narrow enough to be read on a phone."""
+BAR = 0.36
+"""The thickness of a bar, as a share of its row."""
 MOST_ROWS = 30
 SERIES = [(BLUE, "o"), (AMBER, "s"), (GREEN, "^"), (RED, "D"), (MUTED, "v"), (INK, "x")]
 """A colour and a marker for each line of a plot."""
@@ -102,16 +105,19 @@ def save_picture(draw: Callable[[Axes], object], path: FilePath) -> None:
         raise FormatError(f"{path}: A picture's name must end in {', '.join(PICTURES)}.")
     figure, picture = new_figure(), BytesIO()
     draw(figure.subplots())
-    figure.savefig(picture, format=suffix[1:], dpi=110)
+    figure.savefig(picture, format=suffix[1:], dpi=max(110, 800 / figure.get_figwidth()))
     write_atomically(path, [picture.getvalue()])
 
 
 def row_axes(ax: Axes | None, names: Iterable[object], total: int = 0) -> Axes:
-    """Axes with a named row for each name, from the top down. `total` says how many there were to show."""
-    labels = [shorten(name, 44) for name in names]
-    ax = axes(ax, WIDTH, 0.9 + 0.3 * max(len(labels), 1))
-    ax.set_yticks(range(len(labels)), labels, **LITERAL)
-    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    """Axes with a row for each name, from the top down. `total` says how many there were to show.
+
+    A name stands above its row, which leaves the whole width to the bar.
+    """
+    labels = list(names)
+    ax = axes(ax, WIDTH, 0.75 + 0.4 * max(len(labels), 1))
+    ax.set(yticks=[], ylim=(max(len(labels), 1) - 0.6, -0.8))
+    _above_rows(ax, labels, "left", INK)
     if total > len(labels):
         note(ax, f"{len(labels)} of {total:,} shown")
     if not labels:
@@ -119,21 +125,25 @@ def row_axes(ax: Axes | None, names: Iterable[object], total: int = 0) -> Axes:
     return ax
 
 
+def beside_rows(ax: Axes, texts: Iterable[str]) -> None:
+    """A remark at the right end of each row."""
+    _above_rows(ax, texts, "right", MUTED)
+
+
+def _above_rows(ax: Axes, texts: Iterable[object], side: str, color: str) -> None:
+    look: dict[str, Any] = {"ha": side, "va": "bottom", "fontsize": 8.5, "color": color, "in_layout": False}
+    for row, text in enumerate(texts):
+        place = float(side == "right"), row - BAR / 2 - 0.03
+        label = ax.text(*place, shorten(text, 36), transform=ax.get_yaxis_transform(), **look, **LITERAL)
+        label.set_bbox({"color": "white", "pad": 0})
+
+
 def note(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="right", fontsize=8, color=MUTED)
 
 
-def beside_rows(ax: Axes, texts: Iterable[str]) -> None:
-    """A remark to the right of each row."""
-    for row, text in enumerate(texts):
-        place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
-        ax.annotate(
-            shorten(text, 44), (1, row), (6, 0), va="center", fontsize=8.5, color=INK, **place, **LITERAL
-        )
-
-
 def label(ax: Axes, x: str = "", y: str = "") -> None:
-    ax.set_xlabel(shorten(x, 80), fontsize=9, color=INK, **LITERAL)
+    ax.set_xlabel(shorten(x, 64), fontsize=9, color=INK, **LITERAL)
     ax.set_ylabel(y, fontsize=9, color=INK, **LITERAL)
 
 
@@ -144,9 +154,11 @@ def in_percent(axis: Any) -> None:
 
 
 def legend(ax: Axes, handles: list[Any], names: Iterable[object]) -> None:
-    """A key to the right of the plot."""
+    """A key above the plot."""
     labels = [shorten(name, 30) for name in names]
-    key = ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+    columns = max(min(len(labels), 56 // (max(map(len, labels), default=0) + 6)), 1)
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns, "borderpad": 0}
+    key = ax.legend(handles, labels, frameon=False, fontsize=9, columnspacing=1, **place)
     for text in key.get_texts():
         text.set(**LITERAL)
 
@@ -155,9 +167,11 @@ def share_grid(shares: pd.DataFrame, ax: Axes | None) -> Axes:
     """A table of probabilities, each cell shaded by its value."""
     shown = shares.iloc[:MOST_ROWS, :_MOST_COLUMNS]
     names = [shorten(name, 26) for name in shown.columns]
-    is_crowded = len(names) * (max(map(len, names), default=0) + 2) > 60
-    ax = row_axes(ax, shown.index)
-    axes(ax, min(3.2 + 1.1 * len(names), WIDTH + 2), 0.6 + 0.3 * max(len(shown), 1) + 1.0 * is_crowded)
+    rows = [shorten(name, 28) for name in shown.index]
+    is_crowded = len(names) * (max(map(len, names), default=0) + 2) > 45
+    width = max(WIDTH, 0.075 * max(map(len, rows), default=0) + min(0.5 * len(names), 7.5))
+    ax = axes(ax, width, 0.7 + 0.28 * max(len(shown), 1) + 1.0 * is_crowded)
+    ax.set_yticks(range(len(rows)), rows, **LITERAL)
     if shown.size:
         ax.imshow(shown, cmap="Blues", vmin=0, vmax=1.25, aspect="auto", interpolation="none")
     if shown.shape != shares.shape:

@@ -25,6 +25,11 @@ def percent(chance: float) -> str:
     return "<0.1%" if 0 < chance < 0.0005 else f"{chance:.1%}"
 
 
+def whole_percent(chance: float) -> str:
+    """`percent`, without decimals."""
+    return "<1%" if 0 < chance <= 0.005 else ">99%" if 0.995 <= chance < 1 - 1e-12 else f"{chance:.0%}"
+
+
 def describe_belief(posterior: pd.Series) -> str:
     """The likeliest states; with several targets, each one's likeliest.
 

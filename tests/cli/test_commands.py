@@ -176,7 +176,7 @@ def test_several_targets(run, cases):
 
 
 def test_explain(run, cases, acquirer):
-    assert "\nfever?  [100% of cases]\n|  no: cough?" in run(f"explain {CLINIC}").stdout
+    assert "\nfever?  [100% of cases]\n|  no → cough?" in run(f"explain {CLINIC}").stdout
     path = read_csv(run(f"explain {CLINIC} --row 3 -f csv"))
     assert path["feature"].tolist()[1:] == acquirer.acquire(cases.iloc[1]).features
     assert "What was passed over" in run(f"explain {CLINIC} --row 3").stdout

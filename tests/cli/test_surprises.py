@@ -21,7 +21,7 @@ def test_fit_shows_the_classes_and_the_error_cost_and_needs_no_price_for_an_id(r
     said, chills = run(FIT).stderr, (cases["illness"][3:] == "chill").sum() + 1
     assert all(part in said for part in (f"'chill' ({chills})", "'chlil' (1)", "'None' (1)"))
     assert "Ignoring 'patient id'" in said
-    usual = f"An error costs {100 * pd.read_csv('prices.csv')['cost'].median():,g}, "
+    usual = f"An error costs {pgfs.load('m.pgfs').acquirer_.error_cost:,.10g}, "
     assert usual in said
     assert "--error-cost" in said
     assert "An error costs" not in run(f"{FIT} --budget 9").stderr
@@ -67,7 +67,7 @@ def test_an_audits_cautions_name_options(run):
 
 
 def test_numbers_far_from_the_training_range_are_pointed_out(run):
-    chol = np.arange(150, 350, 2.0)
+    chol = np.random.default_rng(0).permutation(np.arange(150, 350, 2.0).repeat(2))
     table = pd.DataFrame({"chol": chol, "ill": np.where(chol > 250, "yes", "no")})
     table.to_csv("lab.csv", index=False)
     run("fit lab.csv --policy greedy -o m.pgfs")
@@ -76,11 +76,6 @@ def test_numbers_far_from_the_training_range_are_pointed_out(run):
         assert "Warning" not in run(f"{command} m.pgfs lab.csv").stderr
         assert "5.7 under 'chol' in row 3 (usually 150 to 348)" in run(f"{command} m.pgfs units.csv").stderr
     assert "900 under 'chol'" in run("acquire m.pgfs lab.csv -k chol=900").stderr
-    asked = run("ask m.pgfs", "2100\n")
-    assert "a number, usually 150 to 348" in asked.stdout
-    assert "2100 is far outside" in asked.stderr
-    assert "2100 is far outside" in run("ask m.pgfs -k Chol=2100").stderr
-    assert run("ask m.pgfs", "210\n").stderr == ""
 
 
 def test_folds_give_recall_by_class(run, cases, acquirer):

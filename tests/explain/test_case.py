@@ -25,7 +25,7 @@ def test_weights_of_evidence_are_log_likelihood_ratios(explainer, acquirer):
 def test_the_factors_multiply_to_the_posterior(explainer, acquirer):
     result = acquirer.acquire(MARSH)
     factors = explainer.factors(result).frame
-    assert factors.loc["rash = no"].tolist() == pytest.approx(acquirer.network.table("rash")[:, 0])
+    assert factors.loc["rash: no"].tolist() == pytest.approx(acquirer.network.table("rash")[:, 0])
     product = result.prior * factors.prod()
     assert (product / product.sum()).tolist() == pytest.approx(result.posterior.tolist())
 

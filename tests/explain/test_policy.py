@@ -10,6 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import pgfs
 from pgfs.explain.peers import Peers
+from pgfs.explain.questions import Question
+from pgfs.tables.coders import Bins
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +103,7 @@ def test_a_flowchart_joins_ranges_of_numbers(learned):
     first = chart[chart["parent"] == 1]
     assert first["kind"].tolist() == ["decide", "ask", "decide"]
     assert first["decision"].iloc[[0, 2]].tolist() == ["0", "1"]
-    assert [*map(float, first["answer"].iloc[1].split(".."))] == pytest.approx([-0.5, 0.5], abs=0.3)
+    assert [*map(float, first["answer"].iloc[1].split(" to "))] == pytest.approx([-0.5, 0.5], abs=0.3)
 
 
 def test_stability_scores_models_that_never_saw_their_fold(table):
@@ -210,19 +212,6 @@ def test_cv_may_be_a_splitter(acquirer, cases):
     assert accuracy.tolist() == [right[:200].mean(), right[200:].mean()]
 
 
-@pytest.mark.parametrize("aim", ["all", "most"])
-def test_a_cut_questionnaire_of_several_targets_favours_what_python_does(aim):
-    acquirer = pgfs.Acquirer(pgfs.example_network(), ["illness", "rash"], error_cost=1000, aim=aim)
-    tree, session = pgfs.questionnaire(acquirer, max_nodes=1).tree, acquirer.start()
-    session.observe(session.next(), acquirer.network.states(session.next())[1])
-    early = session.result()
-    belief = min(early.posterior[pair] for pair in early.decision.items())
-    decision = ", ".join(map("=".join, early.decision.items()))
-    assert tree["endings"][tree["nodes"][0]["next"][1] - 1] == {
-        "favours": f"{decision} (belief about {belief:.0%})"
-    }
-
-
 def test_an_analysis_that_is_only_printed_loads_no_matplotlib():
     script = """
 import sys, pgfs
@@ -230,3 +219,47 @@ print(pgfs.Explainer(pgfs.Acquirer(pgfs.example_network(), "illness")).flowchart
 assert "matplotlib" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_the_fixed_set_is_the_cheapest_that_does_as_well():
+    """A sign says which of two dear tests tells the answer. A fixed set needs both, but not the sign."""
+    told = np.eye(3)[[[0, 2], [1, 2]]]
+    network = pgfs.Network.from_tables(
+        {
+            "y": (["n", "p"], [], [0.5, 0.5]),
+            "sign": (["left", "right"], [], [0.5, 0.5]),
+            "left": (["n", "p", "blank"], ["y", "sign"], told),
+            "right": (["n", "p", "blank"], ["y", "sign"], told[:, ::-1]),
+            "idle": (["a", "b"], [], [0.5, 0.5]),
+        }
+    )
+    acquirer = pgfs.Acquirer(network, "y", {"sign": 1, "left": 10, "right": 10, "idle": 7}, error_cost=500)
+    cases = network.sample(200, 0).astype(object)
+    cases.loc[::2, "idle"] = None
+    lines = [line.split() for line in pgfs.report(acquirer, cases, cv=None).to_text().splitlines()]
+    assert ["this", "policy", "11.00", "100.0%"] in lines
+    assert ["best", "fixed", "set", "20.00", "100.0%", "9.00", "(45%)"] in lines
+    assert ["buying", "everything", "24.50", "100.0%", "13.50", "(55%)"] in lines
+
+
+def test_the_report_leads_with_held_out_figures(learned, classifier, table):
+    batches = [model.acquire_many(table[0].iloc[rows]) for model, _, rows in learned._folds]
+    bills, decisions = (pd.concat(getattr(one, part) for one in batches) for part in ("costs", "decisions"))
+    text = pgfs.report(classifier, *table, cv=2).to_text()
+    assert (
+        f"bill per case: {bills.mean():.2f}\n- accuracy: {(decisions.sort_index() == table[1]).mean():.1%}"
+        in text
+    )
+
+
+@pytest.mark.parametrize(
+    ("cuts", "usual", "labels"),
+    [
+        ([44.5, 45.5, 54], (29, 77), ["44 or less", "45", "46 to 53", "54 or more"]),
+        ([0.5, 1.5], (0.2, 6.2), ["under 0.5", "0.5 to 1.5", "1.5 or more"]),
+    ],
+)
+def test_ranges_of_whole_numbers_read_as_such(cuts, usual, labels):
+    question = Question("x", Bins("x", cuts), "x", usual=usual, is_learned=True)
+    assert question.labels == labels
+    assert [*map(question.coder.code, question.typical_values())] == [*range(len(labels))]

@@ -1,0 +1,160 @@
+"""What the API takes and gives, for validation and for its OpenAPI description."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pgfs.explain.questions import NOTHING_FOUND, Question
+
+MOST_CASES = 10_000
+_NUMBER_AS_TEXT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*$"
+
+Stake = Annotated[float, Field(gt=0, le=1e12, strict=True)]
+
+
+class NextRequest(BaseModel):
+    """A case so far. The server keeps nothing, so every request brings all its answers."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    answers: dict[str, Any] = Field(
+        default_factory=dict,
+        description="In the order given, which can change the bill. null is unavailable, which is free.",
+    )
+    known: dict[str, Any] = Field(default_factory=dict, description="Free evidence.")
+    stake: Stake = Field(default=1.0, description="What this case's error costs are multiplied by.")
+
+
+class BatchRequest(BaseModel):
+    """Cases whose values are at hand. Only those that the policy buys are used and billed."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    cases: list[dict[str, Any]] = Field(max_length=MOST_CASES, description="An absent value is unavailable.")
+    known: list[str] = Field(default_factory=list, description="The keys that are free evidence.")
+    stakes: list[Stake] | None = Field(default=None, description="One for each case.")
+
+
+class ScreenRequest(BaseModel):
+    """From the questionnaire. Answers are pairs, since JavaScript reorders keys that look like numbers."""
+
+    model: str
+    answers: list[tuple[str, Any]]
+
+
+class StepReply(BaseModel):
+    """One feature that was asked for."""
+
+    feature: str
+    value: Any
+    outcome: str
+    price: float
+
+
+class CaseReply(BaseModel):
+    """A case's decision and bill."""
+
+    decision: Any = Field(description="With several targets, an object with each one's.")
+    posterior: dict[str, Any] | None = Field(description="Each class's probability.")
+    cost: float
+    features: list[str] = Field(description="What was bought, in order.")
+    stop_reason: str | None
+    note: str | None = Field(description="A caution, such as that the posterior is approximate.")
+
+
+class NextReply(CaseReply):
+    """What to get next, and the decision if the case ended here."""
+
+    next: str | None = Field(description="null once it is time to decide.")
+    price: float | None = Field(description="What `next` would add to the bill.")
+    steps: list[StepReply]
+
+
+class BatchReply(BaseModel):
+    """The cases' results, in their order."""
+
+    results: list[CaseReply]
+
+
+class QuestionReply(BaseModel):
+    """How to ask for a feature."""
+
+    question: str
+    unit: str
+    states: list[str] | None = Field(description="null for a plain number.")
+    takes_numbers: bool
+    usual_range: tuple[float, float] | None
+
+
+class ModelReply(BaseModel):
+    """What is decided, and from what."""
+
+    target: str | list[str]
+    features: dict[str, QuestionReply]
+    fingerprint: str = Field(description="It changes with the model, its prices or its settings.")
+
+
+class HealthReply(BaseModel):
+    """The server answers, and its kernels are warm."""
+
+    status: Literal["ready"]
+
+
+class Problem(BaseModel):
+    """What is wrong, and in which field."""
+
+    loc: list[str | int]
+    msg: str
+    type: str
+
+
+class Refusal(BaseModel):
+    """Why a request was refused."""
+
+    detail: list[Problem]
+
+
+def describe_features(
+    document: dict[str, Any], asked: Mapping[str, Question], others: Mapping[str, Question]
+) -> None:
+    """Put a model's features and values into an OpenAPI document. `others` can be known, but not bought."""
+    schemas = document["components"]["schemas"]
+    fields = schemas["NextRequest"]["properties"]
+    for name, allowed in ("answers", asked), ("known", {**asked, **others}):
+        values = {feature: _value_schema(question) for feature, question in allowed.items()}
+        fields[name] |= {"properties": values, "additionalProperties": False}
+
+
+def _value_schema(question: Question) -> dict[str, Any]:
+    states = list(question.coder.states)
+    forms: list[dict[str, Any]] = [{"enum": [*states, *_as_plain_values(states), None]}]
+    if question.can_be_empty:
+        forms.append({"const": NOTHING_FOUND, "description": "Looked up, and nothing was found."})
+    if question.ranges:
+        least, most = zip(*question.ranges, strict=True)
+        bounds = {"minimum": max(min(least), -1e300), "maximum": min(max(most), 1e300)}
+        forms += [{"type": "number", **bounds}, {"type": "string", "pattern": _NUMBER_AS_TEXT}]
+    elif getattr(question.coder, "learned", False):
+        unseen = "A category that training never saw is paid for, and tells nothing."
+        forms += [{"type": ["number", "boolean"]}, {"type": "string", "minLength": 1, "description": unseen}]
+    if not question.is_learned:
+        weights = {state: {"type": "number", "minimum": 0, "maximum": 1e300} for state in states}
+        uncertain = {
+            "type": "object",
+            "properties": weights,
+            "additionalProperties": False,
+            "minProperties": 1,
+        }
+        uncertain["not"] = {"additionalProperties": {"const": 0}}
+        forms.append(uncertain | {"description": "An uncertain reading: its likelihood under each state."})
+    return {
+        "description": f"{question.text} ({question.unit})" if question.unit else question.text,
+        "anyOf": forms,
+    }
+
+
+def _as_plain_values(states: list[str]) -> list[bool | int]:
+    """The states that JSON can also spell without quotes."""
+    flags = [state.lower() == "true" for state in states if state.lower() in ("true", "false")]
+    return [*flags, *(int(state) for state in states if state.isdecimal())]
