@@ -283,14 +283,16 @@ class LearnedAcquirer(TableAcquirer):
     def _usual(self) -> Floats:
         """By feature, the bounds outside which a number is far from the training values.
 
-        They lie the range's width beyond its ends, or for a positive range at a fifth of its start.
+        They lie the range's width beyond its ends, or for a positive range at a fifth of its start. A long
+        upper tail is given more room, since new cases often pass its end.
         """
+        scales = self.learned.model.scales
         low, high = np.array([self.learned.ranges.get(name, (-np.inf, np.inf)) for name in self.features]).T
-        with np.errstate(over="ignore"):
-            width = np.where(high > low, high - low, np.inf)
-            return np.column_stack(
-                [np.where(low > 0, np.maximum(low - width, low / 5), low - width), high + width]
-            )
+        middle = scales.values[(scales.bounds[:-1] + scales.bounds[1:]) // 2]
+        with np.errstate(over="ignore", invalid="ignore"):
+            width, is_skewed = np.where(high > low, high - low, np.inf), high - middle > 4 * (middle - low)
+            least = np.where(low > 0, np.maximum(low - width, low / 5 * ~is_skewed), low - width)
+            return np.column_stack([least, high + width * np.where(is_skewed, 4, 1)])
 
     def _warn_of_far(self, found: list[tuple[int, float, str]]) -> None:
         """Each is a feature, its value and where it stands."""

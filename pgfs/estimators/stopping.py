@@ -112,7 +112,7 @@ def plan(learned: Learned, loss: Loss, least_rate: float, mean_budget: float | N
         Stopping(own, loss, learned.model.prior, learned.model.experts, least_rate)
         for own in learned.trajectories[: 1 if mean_budget is None else None]
     )
-    if mean_budget is not None and not openings and usual.first_takes_all(mean_budget):
+    if mean_budget == 0 or (mean_budget is not None and not openings and usual.first_takes_all(mean_budget)):
         return Plan(
             usual.rule(None), min(loss.budget, mean_budget), usual
         )  # under a cap a better buy may be found

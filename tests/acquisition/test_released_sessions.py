@@ -29,7 +29,7 @@ def chest(target, **settings):
 
 
 def saved(**limits):
-    return lambda: pgfs.load(HERE.parent / "classifier/format_2.pgfs").with_budget(**limits)
+    return lambda: pgfs.load(HERE.parent / "estimators/format_2.pgfs").with_budget(**limits)
 
 
 # By name: the acquirer, what was known, and the answers given before the session was saved.
