@@ -139,10 +139,10 @@ def _add_stored(
     if is_shifted := origins.any():
         known -= origins[columns] * ~gaps
 
-    own = weights[rows]
+    own = None if (weights == 1).all() else weights[rows]
 
     def total(terms: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(cells, terms * own, sums[0].size).reshape(sums[0].shape)
+        return np.bincount(cells, terms if own is None else terms * own, sums[0].size).reshape(sums[0].shape)
 
     sums[:3] = (
         np.bincount(classes, weights, sums.shape[1])[:, None] - total(gaps),

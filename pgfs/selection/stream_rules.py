@@ -13,8 +13,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
 
 from pgfs._utils.arrays import Columns, Floats, Rows, ratio
 from pgfs.measures.independence import Regressors, Strata
@@ -27,6 +25,7 @@ from pgfs.tables.targets import CodedTarget
 
 _NEGLIGIBLE = 1e-11
 _LEVELS = 128
+_MOST_STEPS = 12
 _CLOSEST = 8
 _TIE = 1e-12
 _STANDARD_ERRORS = (5.5, 4.0, 3.25, 2.5)
@@ -95,16 +94,15 @@ class _Stepwise:
 
     def offer(self, block: ColumnBlock) -> None:
         design, values = self._read(block)
-        squares = (values * values).sum(0)
-        outside = squares - ((values.T @ self._basis) ** 2).sum(1)
-        done = 0
-        while (
-            found := self._next(values, np.where(outside > _NEGLIGIBLE * squares, outside, 0), done)
-        ) is not None:
+        squares, by_column, done = (values * values).sum(0), values.T, 0
+        outside, products = squares - ((by_column @ self._basis) ** 2).sum(1), by_column @ self._residuals
+        while found := self._next(values, products, outside * (outside > _NEGLIGIBLE * squares), done):
             column, direction = found
             self.members.append(block.member(design.owners[column]))
+            along = by_column @ direction
+            outside -= along**2
+            products -= np.outer(along, direction @ self._residuals)
             self._extend(direction)
-            outside -= (values.T @ direction) ** 2
             self._pass(column + 1 - done, kept=True)
             done = column + 1
         self._pass(values.shape[1] - done, kept=False)
@@ -133,12 +131,10 @@ class _Stepwise:
         self._basis = np.column_stack([self._basis, direction])
         self._residuals -= np.outer(direction, direction @ self._residuals)
 
-    def _next(self, values: Floats, outside: Floats, done: int) -> tuple[int, Floats] | None:
+    def _next(self, values: Any, products: Floats, outside: Floats, done: int) -> tuple[int, Floats] | None:
         """The first column from `done` that explains enough of any class, and its direction."""
         errors = (self._residuals**2).sum(0)
-        explained = ratio(
-            (values.T @ self._residuals) ** 2, np.outer(outside, errors * (errors > self._perfect))
-        )[done:]
+        explained = ratio(products[done:] ** 2, np.outer(outside[done:], errors * (errors > self._perfect)))
         levels = self._levels(self._n_tried + 1 + np.arange(len(explained))) / len(errors)
         best = explained.max(1)
         for place in np.flatnonzero((best > 0) & (np.exp(-len(self._basis) * best / 2) < levels)):
@@ -196,7 +192,9 @@ class OnlineFdr(_Stepwise):
             return values
         n_rows = values.shape[0]
         if isinstance(values, np.ndarray):
-            suspects = np.flatnonzero((values[: n_rows // 2 + 1] == 0).any(0))
+            if not (has_zeros := (values[: n_rows // 2 + 1] == 0).any(0)).any():
+                return values
+            suspects = np.flatnonzero(has_zeros)
             own = values[:, suspects]
             if not len(counted := suspects[(2 * (own > 0).sum(0) <= n_rows) & (own >= 0).all(0)]):
                 return values
@@ -222,15 +220,24 @@ def _passes_chernoff(direction: Floats, residuals: Floats, degrees: int, level: 
     weights, rows = _condensed(direction * np.sign(direction @ residuals))
     draws, shares = _condensed(residuals / unit)
 
-    def log_bound(tilt: float) -> float:
-        moments = logsumexp(tilt * np.outer(weights, draws), b=shares / len(residuals), axis=1)
-        return float(rows @ moments - tilt * statistic)
-
-    goal = np.log(level / 2)
-    return (
-        log_bound(statistic) < goal
-        or minimize_scalar(log_bound, bounds=(0, 4 * statistic), options={"xatol": 0.01}).fun < goal
-    )
+    powers = np.stack([shares, shares * draws, shares * draws**2], 1) / len(residuals)
+    products = np.outer(weights, draws)
+    tops = products.max(1)
+    products -= tops[:, None]
+    # The logarithm of the bound is convex in the tilt. Newton's steps seek its least, within a bracket.
+    goal, tilt, low, high = np.log(level / 2), statistic, 0.0, 4 * statistic
+    for _ in range(_MOST_STEPS):
+        mass, first, second = (np.exp(tilt * products) @ powers).T
+        above = rows @ (np.log(mass) + tilt * tops) - tilt * statistic - goal
+        slope = rows @ (weights * first / mass) - statistic
+        low, high = (low, tilt) if slope > 0 else (tilt, high)
+        if above < 0 or above > abs(slope) * (high - low):  # it is below the goal, or cannot get there
+            break
+        step = slope / max(rows @ (weights**2 * (second / mass - (first / mass) ** 2)), 1e-12)
+        if abs(slope * step) < above / 10:
+            break
+        tilt = tilt - step if low < tilt - step < high else (low + high) / 2
+    return bool(above < 0)
 
 
 def _condensed(values: Floats) -> tuple[Floats, NDArray[np.intp]]:

@@ -167,6 +167,7 @@ def may_be_issued(name: str, values: Floats) -> bool:
     return bool(has_one_width or (is_even and _read_name(name) != _Says.MEASUREMENT))
 
 
+@lru_cache
 def _glanced_rows(n_rows: int) -> NDArray[np.intp]:
     return np.arange(n_rows) if n_rows < 3 * len(_GLANCE) else (_GLANCE * n_rows).astype(np.intp)
 
@@ -179,8 +180,9 @@ def _passes_glance(cells: NDArray[Any]) -> Flags:
             return passes
     else:
         passes = np.ones(cells.shape[1], bool)
-    repeats = (cells[1:] == cells[:-1]).sum(0, np.uint8) + (cells[2:] == cells[:-2]).sum(0, np.uint8)
-    return passes & (repeats <= 1 + len(cells) // 16)
+    most = 1 + len(cells) // 16
+    repeats = (cells[1:] == cells[:-1]).view(np.uint8).sum(0, np.uint8)
+    return passes & (repeats + (cells[2:] == cells[:-2]).view(np.uint8).sum(0, np.uint8) <= most)
 
 
 def _is_worth_a_look(values: Floats) -> bool:
@@ -199,7 +201,7 @@ def _suspects(matrix: "Matrix", is_whole: bool) -> list[int]:
         columns = columns[_passes_glance(cells)]
     else:
         columns = np.flatnonzero(_passes_glance(values[_glanced_rows(n_rows)]))
-        if is_whole and len(columns) > _NAMES_READ:  # such as expression levels: neither sorted nor packed
+        if is_whole and len(columns):  # a longer look clears those that are neither sorted nor closely packed
             head = values[:64, columns].astype(np.float64)
             rises, falls = (head[1:] > head[:-1]).sum(0), (head[1:] < head[:-1]).sum(0)
             is_packed = 2 * _REPEATS_EXPECTED * (np.fmax.reduce(head) - np.fmin.reduce(head)) < n_rows**2

@@ -82,6 +82,10 @@ class Matrix:
 
     def dense(self, columns: Any) -> Floats:
         """A few columns in full."""
+        if self.is_sparse and isinstance(columns, list) and len(columns) == 1:  # indexing takes far longer
+            stored, column = slice(*self.values.indptr[columns[0] :][:2]), np.zeros((self.shape[0], 1))
+            column[self.values.indices[stored], 0] = self.values.data[stored]
+            return column
         part = self.values[:, columns]
         return np.asarray(part.toarray() if self.is_sparse else part, np.float64)
 

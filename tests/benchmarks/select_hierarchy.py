@@ -153,5 +153,18 @@ def defaults(data):
         yield row
 
 
+def flat(data):
+    """By node against flat selection of as many features a row, with logistic regression, on test rows."""
+    yield "Data", "`k`", "Features a row", "Features in all", "By node", "Flat"
+    for name in "DD", "F194", "SAIAPR":
+        tree, train, (X_test, y_test) = problem(data, name)
+        for k in 0.02, 0.1, "auto":
+            by_node = pgfs.HierarchicalClassifier(pgfs.HierarchicalSelector(tree, k)).fit(*train)
+            a_row = round(by_node.features_used(X_test).sum(axis=1).mean())
+            one_set = pgfs.HierarchicalClassifier(pgfs.HierarchicalSelector(k=a_row)).fit(*train)
+            scores = (marks(y_test, model.predict(X_test), tree) for model in (by_node, one_set))
+            yield name, f"`{k!r}`".replace("'", '"'), a_row, by_node.selector_.get_support().sum(), *scores
+
+
 if __name__ == "__main__":
-    run(__doc__, [speed, peers, published, defaults])
+    run(__doc__, [speed, peers, published, defaults, flat])

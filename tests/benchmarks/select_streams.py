@@ -10,7 +10,8 @@ import numpy as np
 from river import feature_selection, stats
 from skfeature.function.streaming.alpha_investing import alpha_investing
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.model_selection import ShuffleSplit, cross_val_score
+from sklearn.model_selection import ShuffleSplit, cross_val_score, cross_validate
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 import pgfs
@@ -60,6 +61,24 @@ def words(data):
         ]
         chance = f"{np.mean(shuffled):.2f}, {max(shuffled)}"
         yield f'`"{method}"`', f"{np.mean(sizes):.0f}", f"{np.mean(scores):.3f}", rounded(seconds), chance
+
+
+def counts(data):
+    """The default on BASEHOCK's raw word counts, and on harder versions of them. Targets as for `words`."""
+    (X, y), random = load(data, "BASEHOCK"), np.random.default_rng(0)
+    tables = {
+        "Word counts": (X, y),
+        "A third of the words": (X[:, np.sort(random.permutation(X.shape[1])[:1600])], y),
+        "7% of the labels wrong": (X, np.where(random.random(len(y)) < 0.07, y.min() + y.max() - y, y)),
+    }
+    yield "Table", "Kept", "Accuracy", "With all the words", "Most kept in 50 shuffles"
+    selector, model = pgfs.StreamingSelector(), LogisticRegression(max_iter=1000)
+    for name, (X, y) in tables.items():
+        found = cross_validate(make_pipeline(selector, model), X, y, cv=splits(X), return_estimator=True)
+        kept = np.mean([len(one[0].indices_) for one in found["estimator"]])
+        everything = cross_val_score(model, X, y, cv=splits(X)).mean()
+        chance = max(len(selector.fit(X, random.permutation(y)).indices_) for _ in range(50))
+        yield name, f"{kept:.0f}", f"{found['test_score'].mean():.3f}", f"{everything:.3f}", chance
 
 
 def shuffles(data):
@@ -145,4 +164,4 @@ def one_pass(data):
 
 
 if __name__ == "__main__":
-    run(__doc__, [investing, words, shuffles, million, batches, one_pass])
+    run(__doc__, [investing, words, counts, shuffles, million, batches, one_pass])
