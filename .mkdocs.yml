@@ -63,6 +63,7 @@ nav:
           - structures.md
       - Tables:
           - learning.md
+          - columns.md
           - published.md
           - instance-wise.md
           - training-cells.md

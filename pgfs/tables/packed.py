@@ -416,27 +416,22 @@ def count_column(
 ) -> None:
     """Write a column's joint table with some groups of rows, whose sizes are `totals`, flat and by state."""
     width, start = len(totals), table.starts[column]
-    n_cells, is_weighted = table.sizes[column] * width, len(table.weights) > 0
+    n_cells = table.sizes[column] * width
     for cell in range(n_cells):
         counts[cell] = 0
+    if len(table.weights):
+        _add_weights(table, column, groups, totals, counts)
+        return
     if len(table.zeros):
         left_out = table.zeros[column] * width
         for group in range(width):
             counts[left_out + group] = totals[group]
         for cell in range(start, table.starts[column + 1]):
             group = groups[table.rows[cell]]
-            if is_weighted:
-                counts[table.cells[cell] * width + group] += table.weights[table.rows[cell]]
-                counts[left_out + group] -= table.weights[table.rows[cell]]
-            else:
-                counts[table.cells[cell] * width + group] += 1
-                counts[left_out + group] -= 1
+            counts[table.cells[cell] * width + group] += 1
+            counts[left_out + group] -= 1
         return
     states = span(table.cells, start, start + table.n_rows)
-    if is_weighted:
-        for row in range(len(states)):
-            counts[np.uint64(states[row] * width + groups[row])] += table.weights[row]
-        return
     if n_cells > min(_FEW_CELLS, len(states) // 4):
         for row in range(len(states)):
             counts[np.uint64(states[row] * width + groups[row])] += 1  # unsigned, so never wrapped round
@@ -454,6 +449,21 @@ def count_column(
             counts[np.uint64(cell)] += found
             counts[np.uint64(last + group)] -= found
             cell, group = cell + 1, group + 1 if group + 1 < width else 0
+
+
+@subroutine
+def _add_weights(
+    table: PackedTable, column: int, groups: NDArray[np.uint16], totals: Counts, counts: Counts
+) -> None:
+    """Every row starts in the state of the cells left out, or the first. Each stored cell then moves one."""
+    width, start, is_sparse = len(totals), table.starts[column], len(table.zeros) > 0
+    rest = int(table.zeros[column]) * width if is_sparse else 0
+    for group in range(width):
+        counts[rest + group] = totals[group]
+    for cell in range(start, table.starts[column + 1] if is_sparse else start + table.n_rows):
+        row = int(table.rows[cell]) if is_sparse else cell - start
+        counts[int(table.cells[cell]) * width + int(groups[row])] += table.weights[row]
+        counts[rest + int(groups[row])] -= table.weights[row]
 
 
 @subroutine
