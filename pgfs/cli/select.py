@@ -1,5 +1,6 @@
 """pgfs select"""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from pgfs.cli.options import (
     INPUT,
     OUTPUT,
     Command,
-    drop_option,
     jobs_option,
     output_options,
     seed_option,
@@ -83,7 +83,10 @@ def _size(text: str) -> float | str:
     "--hierarchy, also with flat selection of as many features a row.",
 )
 @click.option("--plot", type=OUTPUT, help="Also draw the choice, as .png, .svg or .pdf.")
-@drop_option
+@click.option("--drop", multiple=True, metavar="NAME", help="A column to leave out.")
+@click.option(
+    "--id", "ids", multiple=True, metavar="NAME", help="An ID column. Rows that share one stay in one fold."
+)
 @seed_option
 @jobs_option
 @output_options
@@ -99,6 +102,7 @@ def select(
     folds: int | None,
     plot: Path | None,
     drop: tuple[str, ...],
+    ids: tuple[str, ...],
     output: Path | None,
     format: str | None,
     reading: dict[str, Any],
@@ -135,15 +139,21 @@ def select(
     if plot is not None and not hasattr(selector, "plot"):
         raise click.UsageError("--plot does not go with this method.")
     frame = open_table(table, reading, drop=drop)
+    ids = tuple(exact_names(frame, ids))
+    groups = frame.groupby(list(ids)).ngroup() if ids else None
+    frame = frame.drop(columns=list(ids))
     weights = frame.pop(exact_names(frame, [weight])[0]) if weight else None
     X, y = split_target(frame, [target] if target else [])
     X = without_unpriced_ids(X, options["costs"])
     if folds is None:
-        outcome = choices(selector.fit(X, y, sample_weight=weights))
+        grouping = {"groups": groups} if "groups" in inspect.signature(selector.fit).parameters else {}
+        outcome = choices(selector.fit(X, y, sample_weight=weights, **grouping))
     else:
         settings = {name: options[name] for name in ("random_state", "n_jobs")}
         task = options["task"] or "auto"
-        outcome = compare(selectors, X, y, cv=folds, sample_weight=weights, task=task, **settings)
+        outcome = compare(
+            selectors, X, y, cv=folds, groups=groups, sample_weight=weights, task=task, **settings
+        )
     if plot is not None:
         from pgfs.render.style import save_picture
 

@@ -12,7 +12,7 @@ from pgfs.measures.information import entropy, plogp
 from pgfs.tables.packed import Counts, PackedTable, count_column, counting_spare
 
 
-class Workspace(NamedTuple):
+class CountingSpace(NamedTuple):
     """What `remaining` would otherwise allocate or compute at every call."""
 
     terms: Floats
@@ -21,10 +21,10 @@ class Workspace(NamedTuple):
     spare: NDArray[np.uint8]
 
 
-def workspace(table: PackedTable, n_groups: int) -> Workspace:
+def counting_space(table: PackedTable, n_groups: int) -> CountingSpace:
     rows = np.arange(0.0 if len(table.weights) else table.n_rows + 1.0)
     counts = np.empty(table.sizes.max() * n_groups, table.count_type)
-    return Workspace(rows * np.log(np.maximum(rows, 1)), counts, counting_spare())
+    return CountingSpace(rows * np.log(np.maximum(rows, 1)), counts, counting_spare())
 
 
 @subroutine
@@ -57,7 +57,7 @@ def remaining(
     groups: NDArray[np.uint16],
     totals: Counts,
     width: int,
-    space: Workspace,
+    space: CountingSpace,
 ) -> float:
     """Rows times H(A | column, B), where a row's group is B * width + A.
 
@@ -71,7 +71,7 @@ def information_with(table: PackedTable, column: int, others: Columns) -> Floats
     """The mutual information of one column with each of some others."""
     groups = table.columns([column])[:, 0].astype(np.uint16)
     totals, left = table.totals(groups), np.empty(len(others))
-    space, n_rows = workspace(table, len(totals)), totals.sum()
+    space, n_rows = counting_space(table, len(totals)), totals.sum()
 
     def work(first: int, stop: int) -> None:
         _remaining_of(table, others[first:stop], groups, totals, space, left[first:stop])
@@ -86,7 +86,7 @@ def _remaining_of(
     columns: Columns,
     groups: NDArray[np.uint16],
     totals: Counts,
-    space: Workspace,
+    space: CountingSpace,
     left: Floats,
 ) -> None:
     for position in range(len(columns)):

@@ -25,7 +25,7 @@ from pgfs._utils.options import one_of
 from pgfs._utils.threads import paced
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs.network import Network
-from pgfs.measures.conditional import Workspace, information_with, remaining, uncertainty, workspace
+from pgfs.measures.conditional import CountingSpace, counting_space, information_with, remaining, uncertainty
 from pgfs.measures.criteria import feature_entropy
 from pgfs.measures.independence import Evidence, Regressors, Strata
 from pgfs.selection.base import best_first, weighted_rows
@@ -95,7 +95,15 @@ def choose_greedily(
     worth = relevance.values
     running = worth.copy() if method == _CMIM else np.zeros(len(worth))
     candidates = _Candidates(np.argsort(-worth), worth, np.zeros(len(worth), np.int64), running)
-    search = table, method, scorer.target.classes, n_classes, members, candidates, workspace(table, n_groups)
+    search = (
+        table,
+        method,
+        scorer.target.classes,
+        n_classes,
+        members,
+        candidates,
+        counting_space(table, n_groups),
+    )
     cells_a_count = len(table.cells) // len(worth) + n_groups * int(table.sizes.max())
 
     def grow(prices: Floats, start: int, stop: int) -> int:
@@ -131,7 +139,7 @@ def _score(method: int, relevance: float, running: float, n_members: int) -> flo
 
 @subroutine
 def _information(
-    table: PackedTable, column: int, members: _Members, member: int, n_classes: int, space: Workspace
+    table: PackedTable, column: int, members: _Members, member: int, n_classes: int, space: CountingSpace
 ) -> float:
     size = table.sizes[members.columns[member]]
     totals = members.totals[member, : size * n_classes]
@@ -148,7 +156,7 @@ def _admit(
     member: int,
     classes: NDArray[np.uint16],
     n_classes: int,
-    space: Workspace,
+    space: CountingSpace,
 ) -> None:
     groups, totals, size = (
         members.groups[member],
@@ -173,7 +181,7 @@ def _choose(
     n_classes: int,
     members: _Members,
     candidates: _Candidates,
-    space: Workspace,
+    space: CountingSpace,
     n_rows: float,
     cells_a_count: int,
     prices: Floats,

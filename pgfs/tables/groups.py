@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from pgfs._utils.arrays import Flags, Floats, Integers, Points, Rows
+from pgfs.tables.coders import is_mixed
 from pgfs.tables.frames import as_frame
 from pgfs.tables.schema import find_identifiers
 
@@ -103,6 +104,7 @@ def _as_numbers(frame: pd.DataFrame) -> tuple[Floats, Flags]:
     columns[is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan).T
     for at in np.flatnonzero(~is_number).tolist():
         cells = frame.iloc[:, at]
+        cells = cells.astype(str) if is_mixed(cells) else cells  # lists cannot be hashed
         columns[at] = (
             (cells - cells.min()).dt.total_seconds() if kinds[at] in "mM" else pd.factorize(cells)[0]
         )

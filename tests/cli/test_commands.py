@@ -289,3 +289,13 @@ def test_select_compares_a_class_tree_with_flat_selection(run):
         assert found["features_a_row"].tolist() == pytest.approx([2, 4, 2, 4], abs=0.4)
         assert found["score"][f"{name}, by node"] > found["score"][f"{name}, flat"] + 0.1
     assert read_csv(run(f"{command} -k 2 --keep d"))["feature"].tolist() == list("dadbdc")
+
+
+def test_select_keeps_the_rows_of_an_id_in_one_fold(run):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame(rng.normal(size=(40, 60))).add_prefix("v").assign(who=range(40), ill=[0, 1] * 20)
+    people.loc[people.index.repeat(5)].to_csv("visits.csv", index=False)
+    grouped, leaky = (
+        read_csv(run(f"select visits.csv {flag} who --folds 4 -f csv")) for flag in ("--id", "--drop")
+    )
+    assert grouped["score"].max() < 0.8 < leaky["score"].max()

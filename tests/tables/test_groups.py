@@ -99,7 +99,9 @@ INDEPENDENT = {
     "mixed": lambda rng: in_order(mixed(rng, 3000)),
     "a smooth series": lambda rng: lfilter([1], [1, -0.95], rng.normal(size=(4000, 10)), axis=0),
     "a random walk": lambda rng: rng.normal(size=(4000, 10)).cumsum(0),
-    "dates and gaps": lambda rng: mixed(rng, 99).assign(day=pd.date_range("2020", periods=99), none=np.nan),
+    "dates and gaps": lambda rng: mixed(rng, 99).assign(
+        day=pd.date_range("2020", periods=99), none=np.nan, tags=[[1]] * 99
+    ),
 }
 
 
