@@ -347,11 +347,8 @@ class Acquirer(BaseAcquirer):
         limits: dict[str, Any] = self._limits | {
             name: value for name, value in given.items() if value is not _AS_IT_IS
         }
-        if (
-            self.problem.target.is_list
-            and self.problem.target.choices == ()
-            and is_one_number(limits["error_cost"]) != is_one_number(self.error_cost)
-        ):
+        is_several = self.problem.target.is_list and not isinstance(self.problem.target, Actions)
+        if is_several and is_one_number(limits["error_cost"]) != is_one_number(self.error_cost):
             # The targets are grouped differently, so the network is compiled again.
             return Acquirer(
                 self.network, self.target, self.costs, policy=self._policy, **limits, **self._options

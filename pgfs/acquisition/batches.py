@@ -55,7 +55,9 @@ def code_known(network: Network, known: pd.DataFrame) -> dict[str, Codes]:
         if (name := network.variable(key)) in coded:
             raise InputError(f"known gives {name!r} twice.")
         readings = [isinstance(cell, Likelihood) for cell in column] if column.dtype == object else []
-        coded[name] = network.coder(name).code_column(column.mask(readings) if any(readings) else column)
+        coded[name] = network.coder(name).code_column(
+            column.mask(np.array(readings)) if any(readings) else column
+        )
         if any(readings):
             coded[name] = np.where(readings, column.to_numpy(), coded[name])
     return coded

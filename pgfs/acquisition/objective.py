@@ -79,8 +79,8 @@ class Objective(NamedTuple):
         ends = np.cumsum([0, *np.concatenate(lengths)])
         runs = np.column_stack([ends[:-1], ends[1:], np.concatenate(firsts)])
         decisions = np.cumsum([0, *map(len, lengths)])
-        floats = (np.concatenate(parts, dtype=float) for parts in (worst, rewards))
-        return cls(*floats, runs, decisions, groups, decides_labels=not one_decision)  # type: ignore[call-arg, misc]
+        flat = np.concatenate(worst, dtype=float), np.concatenate(rewards, dtype=float)
+        return cls(*flat, runs, decisions, groups, decides_labels=not one_decision)
 
     @property
     def losses(self) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names, as_list
-from pgfs.acquisition.target import Actions, Target
+from pgfs.acquisition.target import Target
 from pgfs.costs.costs import Costs
 from pgfs.costs.model import CostModel, compile_costs, list_offers
 from pgfs.costs.shortlist import table_costs
@@ -19,27 +19,37 @@ from pgfs.inference.models import belief_model
 
 def for_sale(network: Network, target: Target, costs: Any, features: Iterable[str] | None) -> Costs:
     """Any `costs` argument under the network's own names, for just the variables that may be bought."""
-    is_diagram, stated = isinstance(target, Actions) and target.is_diagram, network.prices
-    seen = dict.fromkeys(network.known_at_decision if is_diagram else (), 0.0)
-    kept_back = {*target.names, *seen}
-    offered = [name for name in network.observable if name not in kept_back]
+    free = dict.fromkeys(network.known_at_decision if target.is_diagram else (), 0.0)
     if features is not None:
-        offered = [network.variable(name) for name in as_list(features)]
+        names = [network.variable(name) for name in as_list(features)]
     elif costs is None:
-        if is_diagram:  # it says what is seen before the decision, so anything more must be marked
-            offered = [name for name in network.observable if name in stated or network.info(name).role]
-        offered += [name for name in network.targets if stated.get(name) and name not in target.barred]
-    if costs is None:
-        seen |= {name: stated[name] for name in seen if name in stated}
-        costs = {name: stated.get(name, seen.get(name, 1.0)) for name in offered}
-    if features is not None:
-        costs = table_costs(Costs.of(costs), network.names, offered)
+        names = _marked_for_sale(network, target)
     else:
-        costs = Costs.of(costs).among(network.names, offered)
-        if unnamed := {name: seen[name] for name in seen if name not in costs.features}:
+        kept_back = {*target.names, *free}
+        names = [name for name in network.observable if name not in kept_back]
+    if costs is None:
+        stated = free | network.prices
+        costs = {name: stated.get(name, 1.0) for name in names}
+    if features is not None:
+        costs = table_costs(Costs.of(costs), network.names, names)
+    else:
+        costs = Costs.of(costs).among(network.names, names)
+        if unnamed := {name: 0.0 for name in free if name not in costs.features}:
             costs = Costs(unnamed | costs.to_dict()["prices"], costs.fees, costs.panels, costs.requires)
     target.check_observable(costs.features)
     return costs
+
+
+def _marked_for_sale(network: Network, target: Target) -> list[str]:
+    """What the network itself offers. A diagram says what is seen, so anything more must be marked."""
+    stated, seen, targets = network.prices, network.known_at_decision, set(target.names)
+    if target.is_diagram:
+        names = [
+            name for name in network.observable if name in seen or name in stated or network.info(name).role
+        ]
+    else:
+        names = [name for name in network.observable if name not in targets]
+    return names + [name for name in network.targets if stated.get(name) and name not in target.barred]
 
 
 class Problem:

@@ -55,7 +55,9 @@ class Target:
         self.together, self._all_right = together and len(self.names) > 1, all_right
         self._marked = [network.info(name).faults for name in self.names]
         self.enumerated = self.together and math.prod(self.sizes) <= MOST_COMBINATIONS
-        self.groups = [self.names] if self.enumerated else [(name,) for name in self.names]
+        self.groups: list[tuple[str, ...]] = (
+            [self.names] if self.enumerated else [(name,) for name in self.names]
+        )
 
     @cached_property
     def bounds(self) -> Integers:
@@ -65,6 +67,10 @@ class Target:
     @property
     def n_labels(self) -> int:
         return int(self.bounds[-1])
+
+    @property
+    def is_diagram(self) -> bool:
+        return bool(self.barred)
 
     @property
     def jointly(self) -> bool:
@@ -214,10 +220,6 @@ class Actions(Target):
                     self.groups.append(scope)
         self._parts = utilities
 
-    @property
-    def is_diagram(self) -> bool:
-        return bool(self.barred)
-
     @cached_property
     def utilities(self) -> list[Floats]:
         """For each group, by label and action."""
@@ -296,7 +298,8 @@ def _actions_of_diagram(network: Network, decision: str) -> Actions:
                 cells = math.prod(len(network.states(variable)) for variable in left)
                 check_size(cells, MEMORY_LIMIT, "Let the utilities depend on fewer variables")
                 own, given, kept = ([axis[variable] for variable in part] for part in (scope, family, left))
-                scope, table = left, np.einsum(table, own, network.table(name), given, kept)
+                operands: list[Any] = [table, own, network.table(name), given, kept]
+                scope, table = left, np.einsum(*operands)
         table = np.moveaxis(table, scope.index(decision), -1)
         utilities.append((tuple(name for name in scope if name != decision), table))
     relevant = {name for scope, _ in utilities for name in scope}
