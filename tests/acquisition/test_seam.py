@@ -87,7 +87,7 @@ def test_cases_of_one_node_stop_by_their_own_posteriors():
 
 
 def test_a_learned_models_belief_is_the_one_that_decides():
-    acquirer = pgfs.load(Path(__file__).parents[1] / "classifier/format_2.pgfs").acquirer_
+    acquirer = pgfs.load(Path(__file__).parents[1] / "estimators/format_2.pgfs").acquirer_
     session = acquirer.start()
     for feature, value in {"sensor0": 0.9, "sensor1": 0.7}.items():
         twin = session.copy()
@@ -101,7 +101,7 @@ def test_a_learned_models_belief_is_the_one_that_decides():
 
 
 def test_a_learned_model_takes_a_stake_for_each_case():
-    model = pgfs.load(Path(__file__).parents[1] / "classifier/format_2.pgfs").with_budget(None, error_cost=30)
+    model = pgfs.load(Path(__file__).parents[1] / "estimators/format_2.pgfs").with_budget(None, error_cost=30)
     rng = np.random.default_rng(0)
     cases, stakes = pd.DataFrame(rng.normal(size=(30, 3))).add_prefix("sensor"), np.tile([0.01, 1, 100], 10)
     costs = model.acquirer_.acquire_many(cases, stake=stakes).costs
