@@ -194,10 +194,13 @@ class _FormSearch:
         while tried := [own[0] for own in forms]:
             columns = [proposal.column.take(self._certifying) for proposal in tried]
             findings = screening.add(columns, worth=[proposal.worth for proposal in tried])
-            for proposal, finding in zip(tried, findings, strict=True):
+            fallbacks = []
+            for (proposal, *rest), finding in zip(forms, findings, strict=True):
                 if finding.verdict == CLEAR:
                     certified[proposal.column.name] = proposal, finding
-            fallbacks = [own[1:] for own in forms if len(own) > 1 and own[0].column.name not in certified]
+                # Another cut into two bands would only thin out a real leak, until it slipped through.
+                elif rest and (finding.near_miss or len(proposal.repair.labels) > 2):
+                    fallbacks.append(rest)
             # A form must not keep its share of the tolerance from a worthier one that has yet to be tried.
             most = max((own[0].worth for own in fallbacks), default=0)
             lesser = [own for own in forms if own[0].column.name in certified and own[0].worth < most]

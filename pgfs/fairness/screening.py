@@ -38,6 +38,8 @@ from pgfs.fairness.verdicts import (
 )
 
 POINTS = ["points", "points_lower", "points_upper"]
+_NEAR_MISS = 0.75
+"""An unbounded pair whose estimate is over this share of the tolerance may well be a real one."""
 
 
 class Screening:
@@ -199,8 +201,11 @@ class Screening:
             reason = (
                 f"too few rows to show that together with {columns[rival].name} it does not reveal the groups"
             )
-            own = self.findings[pool[member]]
-            self.findings[pool[member]] = own.overruled_by(partners[member][rival], reason)
+            finding = self.findings[pool[member]].overruled_by(partners[member][rival], reason)
+            finding.near_miss = all(
+                each.cmi < _NEAR_MISS * each.tolerance for each in partners[member].values()
+            )
+            self.findings[pool[member]] = finding
 
     def _check_larger_sets(self) -> None:
         if not (pool := self._new(CLEAR)):

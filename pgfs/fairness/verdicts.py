@@ -60,8 +60,7 @@ class Finding:
     def overruled_by(self, other: Self, reason: str) -> Self:
         """The verdict of a later check, with what that check does not measure kept."""
         overall = other.overall if other.lower > 0 and other.overall else self.overall
-        merged = replace(other, overall=overall, leaks_for=self.leaks_for, main=self.main)
-        return replace(merged, reason=reason, near_miss=other.lower == 0)
+        return replace(other, reason=reason, overall=overall, leaks_for=self.leaks_for, main=self.main)
 
 
 class CandidateTest:

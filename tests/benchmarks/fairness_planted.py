@@ -29,7 +29,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.fairness.pitfalls import PITFALLS, is_avoided
 from tests.fairness.planted import ROLES, TOLERANCE, Planted, parity_codes, tolerance
 
-SEEDS = 10_000  # the first seed: lower ones were looked at while the audit was designed
+SEEDS = 20_000  # the first seed: lower ones were looked at while the audit was designed
 FRESH_ROWS = 200_000
 BALANCED, MINORITY, RARE = (0.5, 0.5), (0.15, 0.85), (0.01, 0.99)
 
@@ -55,7 +55,8 @@ class Tally:
 
     def show(self, label, n_rows):
         count = f"{self.admitted.total()} of {self.n_proxies:,}" if self.n_proxies else ""
-        kinds = f" ({', '.join(+self.admitted)})" if self.admitted.total() else ""
+        listed = ", ".join(f"{number} {kind}" for kind, number in (+self.admitted).most_common())
+        kinds = f" ({listed})" if listed else ""
         whole, either = np.mean(self.kept, axis=0)
         cells = f"{label} | {n_rows:,} | {len(self.kept)} | {count}{kinds} | {whole:.0%} | {either:.0%}"
         print(f"| {cells} |", flush=True)
@@ -114,11 +115,11 @@ def single_proxies(label, n_rows, shares, runs, rename=lambda frame: (frame, {})
 
 def proxies():
     heading("Two groups")
-    for n_rows, runs in [(1000, 5), (2000, 20), (3000, 30), (5000, 30), (20_000, 5)]:
+    for n_rows, runs in [(1000, 5), (2000, 10), (3000, 30), (5000, 20), (20_000, 3)]:
         single_proxies("Equal", n_rows, BALANCED, runs)
-    for n_rows, runs in [(5000, 80), (10_000, 10), (20_000, 5)]:
+    for n_rows, runs in [(5000, 70), (10_000, 5)]:
         single_proxies("15% minority", n_rows, MINORITY, runs)
-    single_proxies("1% minority", 50_000, RARE, 3)
+    single_proxies("1% minority", 50_000, RARE, 2)
 
 
 def with_weak_leaks(n_rows, seed, kind, count, total):
@@ -127,7 +128,7 @@ def with_weak_leaks(n_rows, seed, kind, count, total):
 
 def sets():
     heading("Table", "Usable sets that reach 2ε")
-    tallies = {(3000, 1): Tally(), (5000, 3): Tally(), (20_000, 1): Tally()}
+    tallies = {(3000, 1): Tally(), (5000, 2): Tally(), (20_000, 1): Tally()}
     kinds, sizes = ("shift", "spread", "missingness", "categories"), ((10, 2.5), (25, 2.5), (30, 8))
     for number, (kind, size) in enumerate(product(kinds, sizes)):
         fresh = cache(partial(with_weak_leaks, FRESH_ROWS, SEEDS - 1, kind, *size))

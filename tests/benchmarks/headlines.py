@@ -55,11 +55,11 @@ def headlines():
     admitted, planted = (
         sum(int(count.replace(",", "")) for count in own) for own in zip(*counts, strict=True)
     )
-    kept = {row["Two groups"]: row["Safe features kept"] for row in rows if row["Rows"] == "5,000"}
+    kept = {row["Two groups"]: row["Clear or repaired"] for row in rows if row["Rows"] == "5,000"}
     yield (
         "[Planted proxies](fairness.md) that an audit admits",
         f"{admitted} of {planted:,}. With 5,000 rows it keeps {kept['Equal']} of safe features for equal "
-        f"groups, and {kept['15% minority']} with a 15% minority",
+        f"groups, and {kept['15% minority']} with a 15% minority, as they are or in bands",
     )
 
     rows = table("selection.md", "select_filters.py information")
