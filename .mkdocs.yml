@@ -60,6 +60,7 @@ nav:
           - networks.md
           - network-files.md
           - inference.md
+          - noisy-or.md
           - structures.md
       - Tables:
           - learning.md

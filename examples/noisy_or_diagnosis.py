@@ -20,7 +20,7 @@ network = pgfs.Network.from_links(links, priors=dict.fromkeys(diseases, 0.003), 
 
 # Every fifth finding is a laboratory test, and costs as much as four questions.
 prices = {finding: 1 if k % 5 else 4 for k, finding in enumerate(findings)}
-acquirer = pgfs.Acquirer(network, diseases, prices, budget=15, aim="most")
+acquirer = pgfs.Acquirer(network, diseases, prices, budget=25, aim="most")
 print(acquirer)
 
 patient = network.do({"disease 7": "yes"}).sample(1, random_state=0).iloc[0]

@@ -1,1 +1,1 @@
-"""Exact beliefs about a target, updated one observation at a time."""
+"""Beliefs on a network: a junction tree for any, and a method of its own for two-layer noisy-OR."""

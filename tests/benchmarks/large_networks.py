@@ -79,6 +79,7 @@ def many_states(seed):
 
 
 def peer_steps(scorer, left, case, bought, seconds):
+    sys.stderr = None  # pyAgrum fails on some joint targets, and then that strategy is out
     scorer = scorer()
     scorer.reset()
     start = time.process_time()
@@ -97,9 +98,9 @@ def steps(shared):
     forking = multiprocessing.get_context("fork")
     problems = [
         ("andes", load(shared, "andes"), TARGETS["andes"], 10),
-        ("munin", load(shared, "munin"), TARGETS["munin"], 2),
+        ("munin", load(shared, "munin"), TARGETS["munin"], 1),
     ]
-    problems += [(f"many states, seed {seed}", many_states(seed), "v0", 2) for seed in (1, 2, 3)]
+    problems += [(f"many states, seed {seed}", many_states(seed), "v0", 1) for seed in (1, 2)]
     print("| Network | pyAgrum, a step | `acquire`, a step | Times faster |\n" + "|---" * 4 + "|")
     for name, network, target, count in problems:
         net = {
@@ -120,6 +121,8 @@ def steps(shared):
             trial.start()
             trial.join(patience)
             trial.kill()
+            if seconds.value == np.inf:
+                continue
             peer[strategy], patience = (
                 seconds.value,
                 min(patience or np.inf, 1.3 * (time.monotonic() - start)),

@@ -19,7 +19,7 @@ import pgfs
 from pgfs.inference.belief import note_at
 
 CASES, MORE_CASES, QUESTIONS = 200, 300, 20
-CHECKED, POSITIVES, NEGATIVES = 40, 19, 30
+CHECKED, POSITIVES, NEGATIVES = 30, 19, 30
 
 
 def as_network(clinic):

@@ -1,9 +1,13 @@
 """Every way of compiling a network gives the joint tables that brute force gives."""
 
+import signal
+import threading
+
 import numpy as np
 import pytest
 
 import pgfs
+from pgfs._compile.linking import USES_INTERNALS
 from pgfs.inference import cliques, plan
 from tests.oracles import asia, joint, mutual_information, random_network
 
@@ -95,3 +99,21 @@ def test_a_d_separated_test_is_worth_nothing():
     assert ranking.loc["xray", "information"] == pytest.approx(0, abs=1e-12)
     assert ranking.loc["xray", "worth"] == 0
     assert ranking.loc["tub", "information"] > 0.1
+
+
+@pytest.mark.skipif(not USES_INTERNALS, reason="plain Numba has no interrupts")
+def test_ctrl_c_stops_a_long_scoring_pass_and_spoils_nothing():
+    rng, roots = np.random.default_rng(0), [f"r{k}" for k in range(4)]
+    tables = {name: (list(map(str, range(20))), [], rng.dirichlet(np.ones(20))) for name in roots}
+    tables["test"] = (["no", "yes"], roots, rng.dirichlet(np.ones(2), [20] * 4))
+    model = pgfs.Acquirer(pgfs.Network.from_tables(tables), roots, aim="most", policy="greedy").model
+    belief = model.open({}, 2)[0]
+    expected = model.information(belief, 0)
+    endless = np.tile(belief.engine.sweeps.steps, 20_000)
+    sweeps = belief.engine.sweeps._replace(steps=endless, bounds=np.array([0, len(endless)]))
+    belief.joints[:] = np.nan
+    threading.Timer(0.02, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.information(belief._replace(engine=belief.engine._replace(sweeps=sweeps)), 0)
+    assert np.isnan(belief.joints[1::20, 1]).all()  # these are filled after the sweeps
+    assert model.information(belief, 0) == pytest.approx(expected)
