@@ -16,10 +16,11 @@ from pgfs.acquisition.batches import run_batch
 from pgfs.acquisition.loop import POSTERIOR, SPENT
 from pgfs.acquisition.objective import Objective
 from pgfs.costs.model import money_left
+from pgfs.costs.shortlist import first_prices
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 
-_SAMPLING_WORK = 1e8
+_SAMPLING_WORK = 3e9
 _ROUNDS = (100, 1000, 10_000)
 """The cases in each round. A round finds where the next should look."""
 _MOST_ENDINGS = 300
@@ -48,7 +49,7 @@ def meet_mean_budget(
 ) -> Objective:
     """The objective of least loss, of those tried, that keeps to the budget on cases from `population`."""
     objective, charges = acquirer.objective, acquirer.problem.cost_model.charges
-    sample = _sample(acquirer, population, seed)
+    sample = _sample(acquirer, mean_budget, population, seed)
     buys_nothing = charges.min(where=charges > 0, initial=np.inf) / max(objective.worst.sum(), 1e-300)
     trials = [first := _Search(acquirer, sample, mean_budget, objective.budget).fit(min(buys_nothing, 1.0))]
     if money_left(mean_budget, first.bills.mean()) < 0:
@@ -67,11 +68,12 @@ def meet_mean_budget(
     return objective.scaled(best.scale)._replace(budget=best.cap)
 
 
-def _sample(acquirer: BaseAcquirer, population: Network, seed: Seed) -> Codes:
-    """As many cases as can be run quickly. Each target needs purchases of its own."""
-    problem = acquirer.problem
-    step_work = len(problem.target.groups) * problem.model.step_work + acquirer.planner.step_work
-    count = int(np.clip(_SAMPLING_WORK / step_work, _ROUNDS[0], _ROUNDS[-1]))
+def _sample(acquirer: BaseAcquirer, mean_budget: float, population: Network, seed: Seed) -> Codes:
+    """As many cases as can be run quickly, if each spends the budget on the cheapest features."""
+    bills = np.sort(first_prices(acquirer.costs, acquirer.features)).cumsum()
+    step_work = acquirer.problem.model.step_work + acquirer.planner.step_work
+    work = (1 + np.count_nonzero(bills <= mean_budget)) * step_work
+    count = int(np.clip(_SAMPLING_WORK / work, _ROUNDS[0], _ROUNDS[-1]))
     columns = [population.names.exact[name] for name in acquirer.features]
     return np.ascontiguousarray(population.sample_codes(count, seed)[:, columns])
 

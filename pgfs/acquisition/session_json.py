@@ -41,8 +41,9 @@ def write_session(
 
     def plain(name: str, value: Any) -> Any:
         if isinstance(value, Likelihood):  # under the states' own names, since JSON's keys are text
-            weights = np.asarray(code_value(network, name, value)).tolist()
-            value = Likelihood(dict(zip(network.states(name), weights, strict=True)))
+            codes = [np.argmax(code_value(network, name, Likelihood({state: 1}))) for state in value.weights]
+            states = [network.states(name)[code] for code in codes]
+            value = Likelihood(dict(zip(states, value.weights.values(), strict=True)))
         return plain_value(value, network.coder(name))
 
     steps = [

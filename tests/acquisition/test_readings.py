@@ -45,6 +45,7 @@ def test_a_reading_is_an_answer_that_is_paid_for():
         json.dumps(session.result().to_dict()["steps"][1]["value"])
         == '{"likelihood": {"yes": 0.8, "no": 0.1}}'
     )
+    assert result.steps[-1].value == READING
     session.undo()
     assert session.posterior.equals(acquirer.start({"dysp": "yes"}).posterior)
 
