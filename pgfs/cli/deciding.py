@@ -142,10 +142,10 @@ def ask(model: Path, known: tuple[str, ...], stake: float, wording: Path | None,
     """
     from pgfs.cli.interview import interview
     from pgfs.cli.models import known_value, open_model
-    from pgfs.explain.questions import acquirer_of, questions
+    from pgfs.explain.questions import questions
 
     opened = open_model(model, **options)
-    session = acquirer_of(opened).start(dict(known_value(pair, opened) for pair in known), stake=stake)
+    session = opened.start(dict(known_value(pair, opened) for pair in known), stake=stake)
     interview(session, questions(opened, wording or options["costs"]))
 
 

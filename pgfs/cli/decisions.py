@@ -15,14 +15,12 @@ from pgfs.acquisition.acquirer import Acquirer
 from pgfs.acquisition.results import Batch
 from pgfs.cli.inputs import dense, exact_names
 from pgfs.cli.models import known_value, number_or_name
-from pgfs.cli.ranges import far_numbers, usual_ranges, warn_of_far_numbers
 from pgfs.explain.questions import Faults, acquirer_of, fault_states
 from pgfs.explain.study import as_texts, beliefs_in, class_names, purchase_paths, utilities_of
 from pgfs.io.files import naming
 from pgfs.io.tables.files import stream_numbered
 from pgfs.io.tables.options import Options
 from pgfs.render.trail import percent
-from pgfs.tables.coders import as_numbers
 
 _SHOWN_FAULTS = 3
 _ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z]I[Dd]$")
@@ -48,31 +46,26 @@ def decide_rows(
 ) -> Iterator[pd.DataFrame]:
     acquirer, faults = acquirer_of(model), fault_states(model)
     unseen, notes = dict[str, str](), dict[str, None]()
-    ranges, far = usual_ranges(model), dict[str, str]()
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = {"stake": number_or_name(stake or "1")}
+    numbers = [options["stake"]] * isinstance(options["stake"], str)
     if model is acquirer:
         options["n_jobs"] = n_jobs
     else:
         model.set_params(n_jobs=n_jobs)
     with progress_bar(None, "Deciding", unit=" rows", unit_scale=True) as bar:
-        for block in map(dense, stream_numbered(table, Options(model, **reading))):
+        for block in map(dense, stream_numbered(table, Options(model, numbers=numbers, **reading))):
             with naming(table):
                 evidence = _evidence(model, block, known)
                 kept = block[exact_names(block, columns.ids) or _likely_ids(acquirer, block, evidence)]
-                if stake is not None:
-                    options["stake"] = _stakes(block, stake)
                 batch = model.acquire_many(block, evidence, **options)
             decided = _decided(batch, faults, columns)
             unseen = _unseen_values(batch, block) | unseen
             notes |= dict.fromkeys(batch.notes.dropna().unique())
-            for given in [block] if evidence is None else [evidence, block]:
-                far = far_numbers(ranges, given) | far
             if getattr(model, "classifiers", None):
                 decided = decided.assign(decided_by=batch.decided_by, deferred=batch.deferred)
             kept = kept.rename(columns={name: f"input_{name}" for name in decided})
             yield pd.concat([kept, decided], axis=1).rename_axis(None if kept.shape[1] else "row")
             bar.update(len(block))
-    warn_of_far_numbers(far)
     for note in notes:
         warnings.warn(f"The beliefs of some rows have a note: {note}.", stacklevel=1)
     if unseen:
@@ -103,12 +96,6 @@ def _evidence(model: Any, block: pd.DataFrame, known: Sequence[str]) -> pd.DataF
     return pd.DataFrame(columns, block.index) if columns else None
 
 
-def _stakes(block: pd.DataFrame, stake: str) -> Any:
-    if isinstance(number := number_or_name(stake), float):
-        return number
-    return as_numbers(stake, block[exact_names(block, [stake])[0]])
-
-
 def _likely_ids(acquirer: Acquirer, block: pd.DataFrame, evidence: pd.DataFrame | None) -> list[str]:
     """Columns named like an ID, and the first column if it has no part in the decision."""
     used = Names([*acquirer.features, *as_list(acquirer.target), *(() if evidence is None else evidence)])
@@ -131,8 +118,10 @@ def _decided(batch: Batch, faults: Faults, wanted: Columns) -> pd.DataFrame:
     return pd.DataFrame(columns, batch.index)
 
 
-def _decisions(batch: Batch, faults: Faults, is_brief: bool) -> dict[str, Any]:
+def _decisions(batch: Any, faults: Faults, is_brief: bool) -> dict[str, Any]:
     decisions = batch.decisions
+    if hasattr(batch, "spreads"):
+        return {"decision": decisions, "spread": batch.spreads, **dict(batch.intervals(0.9).items())}
     if batch.utilities is not None:
         return {"decision": decisions, "expected_utility": utilities_of(batch).round(6)}
     if isinstance(decisions, pd.Series):

@@ -6,13 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from pgfs._utils.names import Names, case_twins, listing
+from pgfs._utils.arrays import Floats, Integers
+from pgfs._utils.names import Names, as_list, case_twins, listing
 from pgfs.cli.models import one_or_list
-from pgfs.cli.ranges import far_numbers, usual_ranges, warn_of_far_numbers
 from pgfs.costs.costs import Costs
 from pgfs.errors import InputError
 from pgfs.io.tables.files import read_numbered
 from pgfs.io.tables.options import Options, check_cells
+from pgfs.tables.coders import as_numbers
+from pgfs.tables.groups import shared_ids
 from pgfs.tables.identifiers import warn_of_identifiers
 from pgfs.tables.schema import find_identifiers
 
@@ -21,12 +23,16 @@ _NO_LABEL = {"NA", "N/A", "n/a", "N/a", "<NA>", "NULL"}
 
 
 def open_table(
-    path: Path, reading: dict[str, Any], model: Any = None, drop: Sequence[str] = ()
+    path: Path,
+    reading: dict[str, Any],
+    model: Any = None,
+    drop: Sequence[str] = (),
+    ids: Sequence[str] = (),
+    numbers: Sequence[str] = (),
 ) -> pd.DataFrame:
-    frame = read_numbered(path, Options(model, text=drop, **reading))
+    frame = read_numbered(path, Options(model, text=[*drop, *ids], numbers=numbers, **reading))
     if not len(frame):
         raise InputError(f"{path}: It has no rows.")
-    warn_of_far_numbers(far_numbers(usual_ranges(model), frame))
     return frame.drop(columns=exact_names(frame, drop))
 
 
@@ -43,6 +49,15 @@ def dense(frame: pd.DataFrame) -> pd.DataFrame:
 
 def exact_names(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [*map(Names(frame.columns, "column").name, names)] if names else []
+
+
+def take_groups_and_weights(
+    frame: pd.DataFrame, ids: Sequence[str], weight: str | None
+) -> tuple[pd.DataFrame, Integers | None, Floats | None]:
+    """The frame without the columns of --id and --weight, and the rows' groups and weights."""
+    ids, weights = exact_names(frame, ids), exact_names(frame, as_list(weight))
+    numbers = as_numbers(weights[0], frame[weights[0]]) if weights else None
+    return frame.drop(columns=[*ids, *weights]), shared_ids(frame[ids]), numbers
 
 
 def split_target(frame: pd.DataFrame, target: Sequence[str]) -> tuple[pd.DataFrame, Any]:

@@ -41,7 +41,7 @@ class Menu:
 
     def __init__(self, question: Question, *, has_shortcuts: bool = True) -> None:
         self.question = question
-        self.states = Names(() if question.is_binned else question.coder.states)
+        self.states = Names(question.choices)
         commands = ["empty"] * question.can_be_empty + ["skip", "undo", "why", "decide"]
         self.commands = {self._unambiguous(command): command for command in commands}
         self.shortcuts = (
@@ -61,7 +61,7 @@ class Menu:
         return state
 
     def __str__(self) -> str:
-        labels = [] if self.question.is_binned else self.question.labels
+        labels = self.question.choices.values()
         choices = [f"{key}) {label}" for key, label in zip(self.shortcuts, labels, strict=True)]
         choices += [self.question.hint] * (self.question.takes_numbers or not choices)
         in_a_row = "   ".join(choices)

@@ -1,6 +1,7 @@
 """From a file and the decision options to something that acquires."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,22 @@ from pgfs._utils.names import as_list, listing, spelling
 from pgfs.cli.interview import Menu
 from pgfs.cli.terminal import say
 from pgfs.errors import InputError
-from pgfs.explain.questions import acquirer_of, questions
+from pgfs.explain.questions import acquirer_of, is_numeric, questions
 from pgfs.io.networks.formats import FORMATS, suffix_of
 from pgfs.render.trail import money
 
-_FIXED_BY_FITTING = {"aim", "costs", "policy"}
+_FIXED_BY_FITTING = {"aim", "policy"}
 
 
-def decision_settings(costs: Path | None, error_cost: Sequence[str], **others: Any) -> dict[str, Any]:
+def decision_settings(
+    costs: Path | None, error_cost: Sequence[str], min_recall: Sequence[str], **others: Any
+) -> dict[str, Any]:
     """The options that were given, as the library's arguments."""
-    settings = {"costs": costs and pgfs.read_costs(costs), "error_cost": _error_cost(error_cost)}
+    settings = {
+        "costs": costs and pgfs.read_costs(costs),
+        "error_cost": _error_cost(error_cost),
+        "min_recall": amounts(min_recall, "--min-recall") or None,
+    }
     return {name: value for name, value in (settings | others).items() if value is not None}
 
 
@@ -39,6 +46,7 @@ def open_model(
         if not (target or network.targets or network.decision):
             raise click.UsageError(f"Say what to decide with --target: {listing(network.variables)}.")
         table = None if utility is None else _labelled_table(utility, len(target or network.targets) or 1)
+        check_options(settings, pgfs.Acquirer, "a network file")
         return pgfs.Acquirer(network, one_or_list(target) or None, utility=table, **settings)
     model = pgfs.load(path)
     if utility is not None:
@@ -50,12 +58,21 @@ def open_model(
     decided = as_list(model.acquirer_.target)
     if target and [*map(spelling, target)] != [*map(spelling, decided)]:
         raise click.UsageError(f"This model decides {listing(decided)}. Leave out --target.")
+    if "costs" in settings:
+        model = model.with_costs(settings.pop("costs"))
+    check_options(settings, model.with_budget, f"a model of {'numbers' if is_numeric(model) else 'classes'}")
     return model.with_budget(**settings) if settings else model
 
 
-def say_usual_error_cost(model: "pgfs.AcquisitionClassifier") -> None:
+def check_options(settings: Mapping[str, Any], taker: Callable[..., Any], what: str) -> None:
+    if unfit := sorted(settings.keys() - signature(taker).parameters.keys()):
+        raise click.UsageError(f"--{unfit[0].replace('_', '-')} does not go with {what}.")
+
+
+def say_usual_error_cost(model: Any) -> None:
     cost = money(model.acquirer_.usual_error_cost)
-    say(f"An error costs {cost}, enough to buy informative tests. --error-cost changes that.", err=True)
+    error = "A squared unit of error" if is_numeric(model) else "An error"
+    say(f"{error} costs {cost}, enough to buy informative tests. --error-cost changes that.", err=True)
 
 
 def known_value(text: str, model: Any) -> tuple[str, Any]:

@@ -83,6 +83,16 @@ output_options = together(
 drop_option = click.option(
     "--drop", "--id", multiple=True, metavar="NAME", help="A column to leave out, such as an ID."
 )
+group_option = click.option(
+    "--id",
+    "ids",
+    multiple=True,
+    metavar="NAME",
+    help="A column that names the patient or customer. Rows that share a value stay together in folds.",
+)
+row_options = together(
+    group_option, click.option("--weight", metavar="NAME", help="A column with each row's weight.")
+)
 seed_option = click.option(
     "--seed",
     "random_state",
@@ -120,6 +130,10 @@ decision_options = together(
     click.option("--budget", type=float, help="The most to spend on any case."),
     click.option("--mean-budget", type=float, help="The most to spend on the average case."),
     click.option("--confidence", type=float, help="Stop once a class is this likely."),
+    click.option(
+        "--min-recall", multiple=True, metavar="CLASS=SHARE", help="The least share of a class to recognise."
+    ),
+    click.option("--precision", type=float, help="Stop once a number's standard deviation is this small."),
     click.option(
         "--policy", metavar="NAME", help="auto (the default), greedy, lookahead, optimal, etana, ..."
     ),

@@ -117,7 +117,13 @@ def select(
       pgfs select folds.csv --hierarchy tree.csv --relation family -k 0.1
       pgfs select folds.csv --hierarchy tree.csv -k auto --folds 5
     """
-    from pgfs.cli.inputs import exact_names, open_pairs, open_table, split_target, without_unpriced_ids
+    from pgfs.cli.inputs import (
+        open_pairs,
+        open_table,
+        split_target,
+        take_groups_and_weights,
+        without_unpriced_ids,
+    )
     from pgfs.cli.outputs import choose_format, emit
     from pgfs.cli.selectors import choices, compare, make_selector
 
@@ -138,11 +144,8 @@ def select(
     selector = next(iter(selectors.values()))
     if plot is not None and not hasattr(selector, "plot"):
         raise click.UsageError("--plot does not go with this method.")
-    frame = open_table(table, reading, drop=drop)
-    ids = tuple(exact_names(frame, ids))
-    groups = frame.groupby(list(ids)).ngroup() if ids else None
-    frame = frame.drop(columns=list(ids))
-    weights = frame.pop(exact_names(frame, [weight])[0]) if weight else None
+    frame = open_table(table, reading, drop=drop, ids=ids)
+    frame, groups, weights = take_groups_and_weights(frame, ids, weight)
     X, y = split_target(frame, [target] if target else [])
     X = without_unpriced_ids(X, options["costs"])
     if folds is None:

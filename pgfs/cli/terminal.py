@@ -8,6 +8,7 @@ import click
 
 from pgfs.errors import Hinted
 
+_MOST_WARNINGS = 10
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -19,7 +20,10 @@ def say(text: object = "", *, nl: bool = True, err: bool = False) -> None:
 def say_warnings() -> None:
     """Those that the running command has gathered so far, each once."""
     gathered: list[warnings.WarningMessage] = click.get_current_context().meta["pgfs.warnings"]
-    for message in dict.fromkeys(for_commands(warning.message) for warning in gathered):
+    messages = [*dict.fromkeys(for_commands(warning.message) for warning in gathered)]
+    if len(messages) > _MOST_WARNINGS:  # each block of a long file may have its own
+        messages[_MOST_WARNINGS:] = [f"There were {len(messages) - _MOST_WARNINGS:,} more."]
+    for message in messages:
         say(f"Warning: {message}", err=True)
     gathered.clear()
 

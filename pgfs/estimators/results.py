@@ -13,7 +13,7 @@ from pgfs.acquisition.results import Batch, Result
 from pgfs.costs.costs import as_amount
 from pgfs.errors import InputError
 from pgfs.estimators.model import Spread, TargetScale
-from pgfs.render.trail import money
+from pgfs.render.trail import money, to_spread
 from pgfs.tables.coders import MISSING
 
 
@@ -167,7 +167,7 @@ class RegressionResult(LearnedResult):
             The lines under the trail: why it stopped, the estimate with its interval, and the bill.
         """
         stopped, _, bill = super().summary()
-        value, low, high = (_rounded(number, self.spread) for number in (self.decision, *self.interval()))
+        value, low, high = (to_spread(number, self.spread) for number in (self.decision, *self.interval()))
         estimate = f"Estimate: {self.terms.target.names[0]} = {value} (90% interval {low} to {high})"
         return [stopped.replace("an error costs", "a squared unit of error costs"), estimate, bill]
 
@@ -187,13 +187,7 @@ class RegressionResult(LearnedResult):
 
     def _beliefs(self) -> list[str]:
         pairs = zip(self.estimates["estimate"], self._spreads, strict=True)
-        return [f"{_rounded(estimate, spread)} ± {_rounded(spread, spread)}" for estimate, spread in pairs]
-
-
-def _rounded(number: float, spread: float) -> str:
-    """To the spread's second digit."""
-    digits = 1 - int(np.floor(np.log10(spread))) if 0 < spread < np.inf else 6
-    return f"{number:,.{max(digits, 0)}f}" if -12 < digits < 9 else f"{number:.4g}"
+        return [f"{to_spread(estimate, spread)} ± {to_spread(spread, spread)}" for estimate, spread in pairs]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -1,5 +1,6 @@
 """Why one case went as it did. Only values that the case paid for are ever used."""
 
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,45 +13,58 @@ from pgfs.acquisition.session import Session
 from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
 from pgfs.explain.questions import as_text
-from pgfs.explain.study import Study, class_names
+from pgfs.explain.study import Study, class_names, ignoring_far_values
 from pgfs.inference.evidence import as_likelihood, code_value
 from pgfs.inference.query import posterior
 from pgfs.render import plots
+from pgfs.render.trail import to_spread
 from pgfs.tables.coders import UNAVAILABLE
 
 _NO_INFORMATION = 1e-9
-_EVIDENCE = (Outcome.OBSERVED, Outcome.UNCERTAIN)
+_EVIDENCE = (Outcome.OBSERVED, Outcome.UNCERTAIN, Outcome.FAR)
 
 
 def path(study: Study, result: Result) -> Analysis:
+    steps = {
+        "feature": ["(start)", *(step.feature for step in result.steps)],
+        "value": [as_text(result.known) if result.known else "", *map(_shown, result.steps)],
+        "price": [0.0, *(step.price for step in result.steps)],
+    }
+    then = {"then": ["continue"] * len(result.steps) + [f"stop: {result.stop_reason}"]}
+    title = f"The path to {_decision(study, result)}"
+    if study.is_numeric:
+        stages: list[Any] = [session.result() for session in _replay(study, result)]
+        estimates = {"estimate": [own.decision for own in stages], "spread": [own.spread for own in stages]}
+        return Analysis(
+            title,
+            "How each answer, in the order asked, moved the estimate.",
+            "The dot is the estimate, and the line reaches one standard deviation to each side.",
+            pd.DataFrame(steps | estimates | then).rename_axis("step"),
+            plots.plot_estimates,
+        )
     focus = _focus(study, result)
     beliefs = np.array([_belief(belief, focus) for belief in _beliefs(result)])
     with np.errstate(divide="ignore", invalid="ignore"):
         weights = np.diff(np.log(beliefs) - np.log1p(-beliefs))
-    frame = pd.DataFrame(
-        {
-            "feature": ["(start)", *(step.feature for step in result.steps)],
-            "value": [as_text(result.known), *map(_shown, result.steps)],
-            "price": [0.0, *(step.price for step in result.steps)],
-            "belief": beliefs,
-            "weight_of_evidence": [np.nan, *np.where(np.isnan(weights), 0.0, weights)],
-            "then": ["continue"] * len(result.steps) + [f"stop: {result.stop_reason}"],
-        }
-    ).rename_axis("step")
+    evidence = {"belief": beliefs, "weight_of_evidence": [np.nan, *np.where(np.isnan(weights), 0.0, weights)]}
     return Analysis(
-        f"The path to {as_text(result.decision, study.faults)}",
+        title,
         f"How each answer, in the order asked, moved the chance of “{as_text(focus)}”.",
         "A blue bar speaks for it, an amber one against it, and a hatched one settles it. The length is the "
         "change in log odds: 0.7 nats doubles the odds.",
-        frame,
+        pd.DataFrame({**steps, **evidence, **then}).rename_axis("step"),
         plots.plot_path,
     )
 
 
 def factors(study: Study, result: Result) -> Analysis:
-    network, rows, evidence = study.acquirer.network, {}, dict(result.known)
+    network, rows, evidence = (
+        study.acquirer.network,
+        {},
+        {name: own for name, own in result.known.items() if name in study.acquirer.network.variables},
+    )
     for step, before in zip(result.steps, _beliefs(result), strict=False):
-        if step.outcome in _EVIDENCE:
+        if _is_evidence(study, step):
             chances = posterior(network, step.feature, evidence).to_numpy()
             chance = chances @ as_likelihood(code_value(network, step.feature, step.value), len(chances))
             # By Bayes' rule. A learned model's belief is not its network's alone, so this may pass 1.
@@ -68,7 +82,7 @@ def factors(study: Study, result: Result) -> Analysis:
 
 def passed_over(study: Study, result: Result) -> Analysis:
     acquirer = study.acquirer
-    session = _replay(acquirer, result, {})
+    *_, session = _replay(study, result)
     offers, asked = session.ranking(), {step.feature: step.outcome for step in result.steps}
     accounted = {*result.known, *result.features, *offers.index}
     left = [name for name in acquirer.features if name not in accounted]
@@ -106,58 +120,67 @@ def _why_not(
     return "seldom pays in such cases" if acquirer.mean_budget is None else "money is better spent elsewhere"
 
 
-def counterfactuals(study: Study, result: Result) -> Analysis:
+def counterfactuals(study: Study, result: Any) -> Analysis:
+    def standing(own: Any) -> float:
+        return own.decision if study.is_numeric else _belief(own.posterior, focus)
+
     focus, rows = _focus(study, result), []
-    for step in result.steps:
-        if step.outcome not in _EVIDENCE:
-            continue
+    for step in (step for step in result.steps if _is_evidence(study, step)):
         question = study.questions[step.feature]
         others = [*zip(question.typical_values(), question.labels, strict=True)]
-        if step.outcome is Outcome.OBSERVED:
+        if step.outcome is not Outcome.UNCERTAIN:
             del others[question.coder.code(step.value)]
         for other, label in others:
             try:
-                session = _replay(study.acquirer, result, {step.feature: other})
+                *_, session = _replay(study, result, {step.feature: other})
             except ImpossibleEvidenceError:
                 continue
             then = session.result()
-            changed, belief = then.decision != result.decision, _belief(then.posterior, focus)
-            rows.append(
-                (
-                    step.feature,
-                    _shown(step),
-                    label,
-                    belief,
-                    as_text(then.decision, study.faults),
-                    changed,
-                    session.next(),
-                )
+            changes = (
+                abs(then.decision - result.decision) > result.spread
+                if study.is_numeric
+                else then.decision != result.decision
             )
-    decision = as_text(focus)
+            outcome = standing(then), _decision(study, then), changes, session.next()
+            rows.append((step.feature, _shown(step), label, *outcome))
+    measure, subject = (
+        ("estimate", "estimate") if study.is_numeric else ("belief", f"chance of “{as_text(focus)}”")
+    )
+    change = "move it by more than its standard deviation" if study.is_numeric else "change the decision"
+    columns = ["feature", "value", "instead", measure, "decision", "changes", "would_ask_next"]
     return Analysis(
         "Which value would have changed the decision",
-        f"The chance of “{decision}” had one answer been different and the others the same.",
-        "The dotted line is the chance as it was. Blue dots are other answers that leave the decision alone, "
-        "and red crosses are those that change it.",
-        pd.DataFrame(
-            rows, columns=["feature", "value", "instead", "belief", "decision", "changes", "would_ask_next"]
-        ),
-        partial(
-            plots.plot_counterfactuals,
-            actual=_belief(result.posterior, focus),
-            decision=decision,
-        ),
+        f"The {subject} had one answer been different and the others the same.",
+        f"The dotted line is as it was. Each mark is another answer, and red crosses {change}.",
+        pd.DataFrame(rows, columns=columns),
+        partial(plots.plot_counterfactuals, actual=standing(result), decision=as_text(focus)),
     )
 
 
-def _replay(acquirer: Acquirer, result: Result, changes: dict[str, Any]) -> Session:
-    """A session with the result's answers, some of them changed."""
-    session = acquirer.start(result.known, stake=result.stake)
+def _replay(study: Study, result: Result, changes: Mapping[str, Any] | None = None) -> Iterator[Session]:
+    """One session, at its start and after each of the result's answers, some of them changed."""
+    with ignoring_far_values():
+        session = study.model.start(result.known, stake=result.stake)
+    yield session
     for step in result.steps:
         session.next()  # a suggested feature is bought the way that the policy chose, alone or in a panel
         value = UNAVAILABLE if step.outcome is Outcome.UNAVAILABLE else step.value
-        session.observe(step.feature, changes.get(step.feature, value))
-    return session
+        with ignoring_far_values():
+            session.observe(step.feature, (changes or {}).get(step.feature, value))
+        yield session
+
+
+def _is_evidence(study: Study, step: Step) -> bool:
+    has_empty_state = study.questions[step.feature].empty_state is not None
+    return step.outcome in _EVIDENCE or (step.outcome is Outcome.EMPTY and has_empty_state)
+
+
+def _decision(study: Study, result: Any) -> str:
+    return (
+        to_spread(result.decision, result.spread)
+        if study.is_numeric
+        else as_text(result.decision, study.faults)
+    )
 
 
 def _focus(study: Study, result: Result) -> Any:

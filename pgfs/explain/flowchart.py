@@ -124,17 +124,18 @@ class _Chart:
         steps = self._steps(box.rows, asked)
         sizes = dict(zip(*(part.tolist() for part in np.unique(codes, return_counts=True)), strict=True))
         usual = {state: _commonest(steps[codes == state])[0] for state in sizes}
+        names = {**dict(enumerate(question.labels)), **_NO_VALUE}
         if question.is_binned:
-            if len({step for state, step in usual.items() if state >= 0}) == 1:  # part them by where they end
+            ranges = [state for state in sizes if state >= 0 and state != question.empty_state]
+            if len({usual[state] for state in ranges}) == 1:  # part them by where they end
                 usual = {state: _commonest(self._decisions[box.rows[codes == state]])[0] for state in sizes}
-            runs = _ranges([state for state in sizes if state >= 0], usual, sizes)
+            runs = _ranges(ranges, usual, sizes)
             groups = list(zip(_range_names(question, runs), runs, strict=True))
-            groups += [(_NO_VALUE[state], [state]) for state in sizes if state < 0]
+            groups += [(names[state], [state]) for state in sizes if state not in ranges]
         else:
             alike: dict[tuple[int, int | None], list[int]] = {}
             for state, step in usual.items():  # only states that end in one decision can share a box
                 alike.setdefault((step, state if step < len(self._features) else None), []).append(state)
-            names = {**dict(enumerate(question.labels)), **_NO_VALUE}
             parts = [
                 states[start : start + _MOST_NAMES]
                 for states in alike.values()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from pgfs.costs.costs import Costs
 from pgfs.costs.shortlist import table_costs
 from pgfs.errors import Hint, InputError
 from pgfs.explain.analysis import Analysis
-from pgfs.explain.study import Study
+from pgfs.explain.study import Study, ignoring_far_values
 from pgfs.render import plots
 
 _ENOUGH_HELD_OUT = 1000
@@ -54,7 +55,8 @@ def refit_on_folds(study: Study, cv: Any, n_jobs: int | None, progress: bool) ->
     models = [study.model] * len(splits)
     if study.is_learned:
         frame = training_columns(study)
-        jobs = (delayed(_refit)(study.model, frame.iloc[rows], study.labels.iloc[rows]) for rows, _ in splits)
+        parts = frame, study.labels, study.groups, study.weights
+        jobs = (delayed(_refit)(study.model, rows, *parts) for rows, _ in splits)
         fitted = Parallel(n_jobs, return_as="generator")(jobs)
         models = list(progress_bar(fitted, "Refitting", progress, total=len(splits), unit="fold"))
     return [Fold(model, *split) for model, split in zip(models, splits, strict=True)]
@@ -70,12 +72,17 @@ def make_splits(study: Study, cv: Any) -> list[tuple[Rows, Rows]]:
     return make_folds(cv, classes, study.groups, seed=study.seed)
 
 
-def _refit(model: Any, frame: pd.DataFrame, labels: Any) -> Any:
+def _refit(model: Any, rows: Rows, *parts: Any) -> Any:
+    """`parts` are the arguments of `fit`, for all rows."""
     from sklearn.base import clone
 
-    return clone(model).set_params(progress=False).fit(frame, labels)
+    twin = clone(model).set_params(progress=False)
+    if isinstance(twin.cv, Iterable):  # its splits are positions in the whole table
+        twin.set_params(cv=None)
+    return twin.fit(*(None if part is None else part.take(rows, axis=0) for part in parts))
 
 
+@ignoring_far_values()
 def stability(study: Study, folds: list[Fold], *, of_spend: bool) -> Analysis:
     rows = [study.scores(model.acquire_many(study.frame.iloc[own]), own) for model, _, own in folds]
     frame, measure = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold")), study.measure
@@ -101,6 +108,7 @@ def stability(study: Study, folds: list[Fold], *, of_spend: bool) -> Analysis:
     )
 
 
+@ignoring_far_values()
 def frontier(study: Study, folds: list[Fold]) -> Analysis:
     from pgfs.explain.peers import Peers  # it loads scikit-learn
 
@@ -141,7 +149,8 @@ def frontier(study: Study, folds: list[Fold]) -> Analysis:
 
 def without_limits(model: Any, **limits: Any) -> Any:
     """A copy in which only its `budget` and these limits hold."""
-    return model.with_budget(None, **{"error_cost": None, "confidence": None} | limits)
+    lifted = dict.fromkeys(signature(model.with_budget).parameters.keys() - {"budget"})
+    return model.with_budget(**lifted | limits)
 
 
 def priced_columns(study: Study) -> tuple[pd.DataFrame, Costs]:
@@ -170,6 +179,7 @@ def _by_price_of_errors(study: Study, model: Any, rows: Rows) -> Iterator[tuple[
             yield f"stake {stake:.3g}", point | {name: point[name] / stake}
         return
     prices = [price for feature in costs.features if (price := costs.total([feature]))] or [1.0]
-    for price in np.geomspace(min(prices), 100 * sum(prices), _ERROR_PRICES):
+    unit = study.labels.var() if study.is_numeric else 1.0
+    for price in np.geomspace(min(prices), 100 * sum(prices), _ERROR_PRICES) / unit:
         batch = without_limits(model, error_cost=price).acquire_many(cases)
         yield f"error cost {price:,.4g}", study.scores(batch, rows)

@@ -1,4 +1,4 @@
-"""A decision tree, L1 logistic regression and boosting, each over a range of spends."""
+"""A decision tree, an L1 regression and boosting, each over a range of spends."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
+from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from pgfs.costs.costs import Costs
 from pgfs.tables.coders import Bins
@@ -33,20 +38,21 @@ class Peers:
     def __init__(
         self,
         frame: pd.DataFrame,
-        truths: NDArray[np.object_],
+        truths: NDArray[Any],
         costs: Costs,
         training: NDArray[np.intp],
         held_out: NDArray[np.intp],
         seed: int,
     ) -> None:
-        classes = pd.factorize(truths, sort=True)[0].astype(np.int32)
-        parts = [_encode(str(name), column, classes, training) for name, column in frame.items()]
+        self._is_numeric = truths.dtype.kind == "f"
+        targets = truths if self._is_numeric else pd.factorize(truths, sort=True)[0]
+        parts = [_encode(str(name), column, targets, training) for name, column in frame.items()]
         self._names, self._costs, self._seed = frame.columns.to_numpy(), costs, seed
         self._features = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
         points = np.hstack(parts)
         points = np.nan_to_num(StandardScaler().fit(points[training]).transform(points))
-        self._X, self._y = points[training], classes[training]
-        self._test_X, self._test_y = points[held_out], classes[held_out]
+        self._X, self._y = points[training], targets[training]
+        self._test_X, self._test_y = points[held_out], targets[held_out]
         prices = np.array([costs.total([name]) for name in self._names])
         cheapest = prices.min(where=prices > 0, initial=prices.max() or 1.0)
         self._relative_prices = np.maximum(prices / cheapest, _FREE)
@@ -64,14 +70,16 @@ class Peers:
 
     def _rank(self) -> NDArray[np.intp]:
         """The features by importance per price."""
-        forest = ExtraTreesClassifier(50, min_samples_leaf=5, max_features=0.3, random_state=self._seed)
+        kind = ExtraTreesRegressor if self._is_numeric else ExtraTreesClassifier
+        forest = kind(50, min_samples_leaf=5, max_features=0.3, random_state=self._seed)
         importances = np.bincount(self._features, forest.fit(self._X, self._y).feature_importances_)
         return np.argsort(-importances / self._relative_prices, kind="stable")
 
     def _trees(self, method: str, allowed: list[NDArray[np.intp]]) -> Iterator[Row]:
         for depth, features in zip(_DEPTHS, allowed, strict=True):
             used = np.flatnonzero(np.isin(self._features, features))
-            tree = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=3, random_state=self._seed)
+            kind = DecisionTreeRegressor if self._is_numeric else DecisionTreeClassifier
+            tree = kind(max_depth=depth, min_samples_leaf=3, random_state=self._seed)
             leaves = tree.fit(self._X[:, used], self._y).apply(cases := self._test_X[:, used])
             _, rows, counts = np.unique(leaves, return_index=True, return_counts=True)
             paths = [used[tree.tree_.feature[path.indices[:-1]]] for path in tree.decision_path(cases[rows])]
@@ -81,26 +89,27 @@ class Peers:
     def _regressions(self) -> Iterator[Row]:
         """Dividing a column by its price makes its penalty proportional to that price."""
         X, test_X = (points / self._relative_prices[self._features] for points in (self._X, self._test_X))
-        indicators = self._y[:, None] == np.unique(self._y)
-        empty = 1 / max(np.abs(X.T @ (indicators - indicators.mean(axis=0))).max(), 1e-9)
+        targets = self._y[:, None] if self._is_numeric else self._y[:, None] == np.unique(self._y)
+        emptying = max(np.abs(X.T @ (targets - targets.mean(axis=0))).max(), 1e-9)
+        spread = self._relative_prices.max() / self._relative_prices.min()
         # From just under the penalty that leaves the regression empty.
-        for divisor in np.geomspace(
-            1.2, 300 * self._relative_prices.max() / self._relative_prices.min(), _PENALTIES
-        ):
-            model = OneVsRestClassifier(_lasso(divisor * empty, self._seed)).fit(X, self._y)
-            used = np.flatnonzero(np.any([part.coef_[0] for part in model.estimators_], axis=0))
-            yield self._row(
-                "L1 logistic regression",
-                f"penalty / {divisor:,.1f}",
-                self._spend(used),
-                model.predict(test_X),
-            )
+        for divisor in np.geomspace(1.2, 300 * spread, _PENALTIES):
+            if self._is_numeric:
+                model = Lasso(emptying / divisor / len(X)).fit(X, self._y)
+                method, used = "lasso", np.flatnonzero(model.coef_)
+            else:
+                model = OneVsRestClassifier(_l1_logistic(divisor / emptying, self._seed)).fit(X, self._y)
+                weights = [part.coef_[0] for part in model.estimators_]
+                method, used = "L1 logistic regression", np.flatnonzero(np.any(weights, axis=0))
+            yield self._row(method, f"penalty / {divisor:,.1f}", self._spend(used), model.predict(test_X))
 
     def _boosting(self, ranked: NDArray[np.intp]) -> Iterator[Row]:
-        can_validate = len(self._y) >= 200 and np.unique(self._y, return_counts=True)[1].min() >= 10
+        kind = HistGradientBoostingRegressor if self._is_numeric else HistGradientBoostingClassifier
+        rarest = len(self._y) if self._is_numeric else np.unique(self._y, return_counts=True)[1].min()
+        can_validate = len(self._y) >= 200 and rarest >= 10
         for size in sorted({min(size, len(ranked)) for size in _SIZES}):
             used = np.flatnonzero(np.isin(self._features, ranked[:size]))
-            model = HistGradientBoostingClassifier(early_stopping=bool(can_validate), random_state=self._seed)
+            model = kind(early_stopping=bool(can_validate), random_state=self._seed)
             decisions = model.fit(self._X[:, used], self._y).predict(self._test_X[:, used])
             yield self._row("boosting", f"best {size} for the price", self._spend(used), decisions)
 
@@ -110,17 +119,13 @@ class Peers:
 
     def _row(self, method: str, setting: str, spend: Iterable[float], decisions: np.ndarray) -> Row:
         features, cost = spend
-        accuracy = (decisions == self._test_y).mean()
-        return {
-            "method": method,
-            "setting": setting,
-            "mean_features": features,
-            "mean_cost": cost,
-            "accuracy": accuracy,
-        }
+        row = {"method": method, "setting": setting, "mean_features": features, "mean_cost": cost}
+        if self._is_numeric:
+            return row | {"rmse": np.sqrt(np.mean((decisions - self._test_y) ** 2))}
+        return row | {"accuracy": (decisions == self._test_y).mean()}
 
 
-def _lasso(inverse_penalty: float, seed: int) -> LogisticRegression:
+def _l1_logistic(inverse_penalty: float, seed: int) -> LogisticRegression:
     model = LogisticRegression(solver="liblinear", intercept_scaling=10, tol=1e-3, random_state=seed)
     # scikit-learn 1.10 replaced C with alpha, and 1.8 penalty with l1_ratio.
     model.set_params(
@@ -129,10 +134,9 @@ def _lasso(inverse_penalty: float, seed: int) -> LogisticRegression:
     return model.set_params(**({"penalty": "l1"} if model.l1_ratio is None else {"l1_ratio": 1}))
 
 
-def _encode(
-    name: str, column: pd.Series, classes: NDArray[np.int32], training: NDArray[np.intp]
-) -> np.ndarray:
-    coder = code_table({name: column.iloc[training]}, classes[training]).coders[0]
+def _encode(name: str, column: pd.Series, targets: NDArray[Any], training: NDArray[np.intp]) -> np.ndarray:
+    task = "regression" if targets.dtype.kind == "f" else "classification"
+    coder = code_table({name: column.iloc[training]}, targets[training], task=task).coders[0]
     if isinstance(coder, Bins):
         return np.nan_to_num(coder.numbers(column), nan=np.nan, posinf=np.nan, neginf=np.nan)[:, None]
     codes = coder.code_column(column)

@@ -11,7 +11,7 @@ from pgfs._utils.names import Names
 from pgfs._utils.options import whole_number
 from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
-from pgfs.explain.study import Study, class_names, deciders
+from pgfs.explain.study import Study, class_names, deciders, ignoring_far_values
 from pgfs.render import plots
 from pgfs.render.style import SERIES
 from pgfs.tables.coders import Bins
@@ -84,6 +84,7 @@ def _gini_reduction(codes: np.ndarray, classes: np.ndarray, n_classes: int) -> f
     return float((joint**2 / joint.sum(axis=1, keepdims=True)).sum() - (joint.sum(axis=0) ** 2).sum())
 
 
+@ignoring_far_values()
 def partial_dependence(study: Study, feature: str, values: Any) -> Analysis:
     feature = Names(study.acquirer.features, "feature that can be bought").name(feature)
     column = str(study.column(feature).name)
@@ -91,11 +92,13 @@ def partial_dependence(study: Study, feature: str, values: Any) -> Analysis:
     values = _usual_values(study, feature) if values is None else list(values)
     rows = [_mean_outcome(study, cases.assign(**{column: value})) for value in values]
     chances = [f"P({name})" for name in class_names(study.batch.posteriors.columns)]
+    key = f"Each colour is a class, with its average chance at the end. Up to {len(SERIES)} are shown."
+    if study.is_numeric:
+        chances, key = ["estimate"], "Each mark is the average of the final estimates."
     return Analysis(
         f"Partial dependence on {feature}",
         f"What the model would conclude if every case had the same value of {feature}.",
-        f"Each colour is a class, with its average chance at the end. Up to {len(SERIES)} are shown, those "
-        "that move most.",
+        key,
         pd.DataFrame(rows, pd.Index(values, name=feature), [*chances, "mean_cost", "cases"]),
         plots.plot_dependence,
     )
@@ -113,7 +116,9 @@ def _mean_outcome(study: Study, cases: pd.DataFrame) -> list[float]:
     """Over the cases that the network still finds possible with the value set."""
     try:
         batch = study.model.acquire_many(cases)
-        outcomes = np.column_stack([batch.posteriors, batch.costs]).tolist()
+        outcomes = np.column_stack(
+            [batch.decisions if study.is_numeric else batch.posteriors, batch.costs]
+        ).tolist()
     except ImpossibleEvidenceError:
         outcomes = []
         for case in cases.to_dict("records"):

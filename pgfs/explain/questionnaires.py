@@ -10,10 +10,10 @@ import pandas as pd
 
 from pgfs._utils.options import Seed, whole_number
 from pgfs._utils.progress import progress_bar
-from pgfs.acquisition.session import Known
+from pgfs.acquisition.session import Known, Session
 from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.questions import Screen, Screens, Wording
-from pgfs.explain.study import Study
+from pgfs.explain.study import Study, ignoring_far_values
 from pgfs.io.files import FilePath, write_atomically
 from pgfs.render.page import embedded_page, questionnaire_page
 from pgfs.render.trail import percent
@@ -25,6 +25,8 @@ _SKIP_CHANCE = 0.2
 """How often a value is taken to be unavailable, both in sharing out the nodes and in checking the page."""
 _CHECKED_CASES = 1000
 _GOOD_AGREEMENT = 0.98
+_CLOSE = 0.25
+"""Two estimates agree if they differ by at most this share of the spread."""
 _LEAST_DOUBT = 0.05
 """Even a sure case gets some weight in sharing out the nodes, since stopping early changes its bill."""
 _ENDS_EARLY = "This offline page has no further questions here. The full model would ask more."
@@ -41,7 +43,8 @@ class Questionnaire:
     coverage : float
         The share of the network's cases, with nothing skipped, whose path does not end early.
     agreement : float
-        The share of the checked cases that the page decides as the model does in Python.
+        The share of the checked cases that the page decides as the model does in Python. An estimate
+        must lie within a quarter of its spread.
     agreement_with_skips : float
         The same, with one value in five unavailable.
     """
@@ -182,7 +185,9 @@ class _Tree:
         self._model, self._screens, self._known = model, screens, known
         self._questions = list(screens.questions.values())
         self._values = [question.typical_values() for question in self._questions]
-        self._nodes = [screens.of(model.start(known))]
+        self._nodes: list[Screen] = []
+        self._estimates: dict[int, float] = {}
+        self._add(first := model.start(known), first.result())
         self._open = [_Open(-1.0, 0, 1.0, 1.0, ())] * ("ask" in self._nodes[0])
 
     @property
@@ -213,25 +218,35 @@ class _Tree:
             places[position] = distinct.setdefault(key, (len(distinct) + 1 if position else 0, screen))[0]
         return [screen for _, screen in sorted(distinct.values(), key=lambda pair: pair[0])]
 
+    @ignoring_far_values()
     def agreement(self, cases: pd.DataFrame) -> float:
         same = []
         for case in cases.to_dict("records"):
             try:
-                decision = self._screens.decision(self._model.acquire(case, self._known))
+                result = self._model.acquire(case, self._known)
             except ImpossibleEvidenceError:  # what is known rules this case out
                 continue
-            same.append(self._walk(case)["decision"] == decision)
+            screen = self._nodes[position := self._walk(case)]
+            if position in self._estimates:
+                same.append(abs(self._estimates[position] - result.decision) <= _CLOSE * result.spread)
+            else:
+                same.append(screen["decision"] == self._screens.decision(result))
         return float(np.mean(same)) if same else 1.0
 
-    def _walk(self, case: dict[Any, Any]) -> Screen:
-        screen = self._nodes[0]
-        while "ask" in screen:
+    def _walk(self, case: dict[Any, Any]) -> int:
+        position = 0
+        while "ask" in (screen := self._nodes[position]):
             question = self._questions[screen["ask"]]
             value = case[question.feature]
             if (slot := question.coder.code(value)) < 0:
                 slot = -2 if question.can_be_empty and value is not UNAVAILABLE else -1
-            screen = self._nodes[screen["next"][slot]]
-        return screen
+            position = screen["next"][slot]
+        return position
+
+    def _add(self, session: Session, result: Any) -> None:
+        if hasattr(result, "spread"):
+            self._estimates[len(self._nodes)] = result.decision
+        self._nodes.append(self._screens.of(session, result))
 
     def _expand(self, node: _Open) -> None:
         session, screen = self._model.start(self._known), self._nodes[node.position]
@@ -245,7 +260,7 @@ class _Tree:
                 return _IMPOSSIBLE
             (after := session.copy()).observe(question.feature, value)
             position, reach, result = len(self._nodes), node.reach * chance, after.result()
-            self._nodes.append(self._screens.of(after, result))
+            self._add(after, result)
             if after.next() is not None:
                 priority = -reach * (_LEAST_DOUBT + self._screens.doubt(result))
                 waiting = _Open(priority, position, reach, node.unskipped * unskipped, (*node.answers, value))

@@ -21,7 +21,7 @@ from pgfs.acquisition.session import Session
 from pgfs.errors import InputError
 from pgfs.io.files import FilePath
 from pgfs.io.price_lists import read_wording
-from pgfs.render.trail import money, whole_percent
+from pgfs.render.trail import money, to_spread, whole_percent
 from pgfs.tables.coders import Bins, Coder
 
 Wording = FilePath | Mapping[str, str | tuple[str, str]] | None
@@ -30,6 +30,7 @@ Faults = Collection[tuple[str, Any]] | None
 
 NOTHING_FOUND = ""
 """The answer that a lookup was made and came back empty. It is paid for, unlike a skip."""
+_EMPTY_LABEL = "nothing found"
 _SHOWN_CLASSES = 5
 _FEW_TARGETS = 4
 _TYPICAL_DEPTH = 0.25
@@ -63,7 +64,19 @@ class Question:
     @property
     def edges(self) -> list[float]:
         """The bounds of a binned number's states."""
-        return [-np.inf, *getattr(self.coder, "cuts", ()), np.inf]
+        cuts, is_empty = getattr(self.coder, "cuts", ()), self.empty_state is not None
+        return [-np.inf] * (1 + is_empty) + [*cuts[is_empty:], np.inf]
+
+    @property
+    def empty_state(self) -> int | None:
+        """The position of the state that says that nothing was found. Among ranges it is the first."""
+        return state if (state := getattr(self.coder, "empty_code", -1)) >= 0 else None
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """The states that can be named in an answer, with their labels."""
+        pairs = () if self.is_binned else enumerate(zip(self.coder.states, self.labels, strict=True))
+        return dict(pair for state, pair in pairs if state != self.empty_state)
 
     @property
     def ranges(self) -> list[tuple[float, float]]:
@@ -85,7 +98,7 @@ class Question:
     @property
     def is_whole(self) -> bool:
         """Whether training saw only whole numbers, which puts every cut point on or midway between two."""
-        cuts = self.edges[1:-1]
+        cuts = [cut for cut in self.edges if math.isfinite(cut)]
         ends_are_whole = (
             not any(end % 1 for end in self.usual) if self.usual else any(cut % 1 for cut in cuts)
         )
@@ -97,7 +110,8 @@ class Question:
         if self.is_binned:
             return [self.range_label(low, high) for low, high in pairwise(self.edges)]
         titles = self.state_titles or self.coder.states
-        return [title or state for title, state in zip(titles, self.coder.states, strict=True)]
+        labels = [title or state for title, state in zip(titles, self.coder.states, strict=True)]
+        return [_EMPTY_LABEL if state == self.empty_state else label for state, label in enumerate(labels)]
 
     @property
     def hint(self) -> str:
@@ -108,6 +122,8 @@ class Question:
 
     def range_label(self, low: float, high: float) -> str:
         """The numbers from `low` up to but not including `high`."""
+        if high == -np.inf:
+            return _EMPTY_LABEL
         if math.isinf(low) and math.isinf(high):
             return "any value"
         if self.is_whole:
@@ -120,23 +136,26 @@ class Question:
 
     def typical_values(self) -> list[Any]:
         """A value that stands for each state."""
-        if not self.is_binned:
-            return list(self.coder.states)
-        depths = np.full(len(self.coder.states), 0.5)
-        depths[[0, -1]] = 1 - _TYPICAL_DEPTH, _TYPICAL_DEPTH
-        return self.numbers_in(np.arange(len(depths)), depths).tolist()
+        values: list[Any] = list(self.coder.states)
+        if self.is_binned:
+            lows, highs = np.isinf(self.edges[:-1]), np.isinf(self.edges[1:])
+            depths = np.select([lows, highs], [1 - _TYPICAL_DEPTH, _TYPICAL_DEPTH], 0.5)
+            values = self.numbers_in(np.arange(len(depths)), depths).tolist()
+        return [None if state == self.empty_state else value for state, value in enumerate(values)]
 
     def numbers_in(self, states: np.ndarray, depths: Floats) -> Floats:
         """For each of some ranges, the number that lies at a depth, from 0 to 1, within it."""
-        cuts = self.edges[1:-1] or [0.0]
-        least, most = self.usual or (cuts[0], cuts[-1])
-        edges = np.array([min(least, np.nextafter(cuts[0], -np.inf)), *self.edges[1:-1], max(most, cuts[-1])])
+        cuts = [cut for cut in self.edges if math.isfinite(cut)] or list(self.usual or [0.0])
+        least, most = self.usual or (cuts[0] - self.is_whole, cuts[-1])
+        edges = np.clip(
+            self.edges, min(least, np.nextafter(cuts[0], -np.inf)), max(most, cuts[-1]) + self.is_whole
+        )
         lows, highs = edges[states], edges[states + 1]
+        numbers = np.maximum(lows, np.minimum(lows + depths * (highs - lows), np.nextafter(highs, -np.inf)))
         if self.is_whole:
-            edges[-1] += 1
-            firsts, ends = np.ceil(lows), np.ceil(edges[states + 1])
-            return np.where(firsts < ends, np.floor(firsts + depths * (ends - firsts)), lows)
-        return np.maximum(lows, np.minimum(lows + depths * (highs - lows), np.nextafter(highs, -np.inf)))
+            firsts, ends = np.ceil(lows), np.ceil(highs)
+            numbers = np.where(firsts < ends, np.floor(firsts + depths * (ends - firsts)), numbers)
+        return np.where(states == self.empty_state, np.nan, numbers)
 
 
 def questions(
@@ -194,6 +213,7 @@ class Screens:
         self.questions, acquirer = questions(model, wording), acquirer_of(model)
         self._positions = {name: position for position, name in enumerate(self.questions)}
         self._faults, self._is_list = fault_states(model), not isinstance(acquirer.target, str)
+        self._spread = model.start().result().spread if is_numeric(model) else None
         self._prefix = "Decision: " if has_actions(model) else f"{subject_of(model)}: "
         self.title = title or f"Deciding {subject_of(model)}"
 
@@ -203,9 +223,7 @@ class Screens:
                 "feature": question.feature,
                 "text": question.text,
                 "unit": question.unit,
-                "states": question.coder.states,
-                "labels": question.labels,
-                "hasChoices": not question.is_binned,
+                "choices": [*question.choices.items()],
                 "ranges": np.nan_to_num(question.ranges).tolist() if question.takes_numbers else [],
                 "hint": question.hint,
                 "usual": question.usual,
@@ -214,7 +232,7 @@ class Screens:
             for question in self.questions.values()
         ]
 
-    def of(self, session: Session, result: Result | None = None) -> Screen:
+    def of(self, session: Session, result: Any = None) -> Screen:
         """The decision on the answers so far and, unless the policy stops, the next question."""
         feature, result = session.next(), result or session.result()
         screen = {
@@ -223,6 +241,9 @@ class Screens:
             "spent": money(session.cost),
             "bill": money(result.cost),
         }
+        if self._spread is not None:
+            low, high = (to_spread(end, result.spread) for end in result.interval(0.9))
+            screen |= {"belief": [], "note": f"Nine times in ten, it lies between {low} and {high}."}
         if result.note:
             screen["note"] = f"Note: {result.note}."
         if feature is None:
@@ -230,7 +251,7 @@ class Screens:
         return screen | {"ask": self._positions[feature], "price": money(session.price())}
 
     def decision(self, result: Any) -> str:
-        decided = result.decision
+        decided = result.decision if self._spread is None else to_spread(result.decision, result.spread)
         text = (
             as_text(decided, self._faults, ": ") if isinstance(decided, dict) else f"{self._prefix}{decided}"
         )
@@ -238,8 +259,10 @@ class Screens:
             return f"Refer to {result.decided_by} (the model's advice is {text})"
         return text
 
-    def doubt(self, result: Result) -> float:
-        """From 0 to 1, how much more answers might change."""
+    def doubt(self, result: Any) -> float:
+        """From 0 to about 1, how much more answers might change."""
+        if self._spread is not None:
+            return result.spread / (self._spread or 1.0)
         return 1.0 - max((chance for _, chance in self._likeliest(result)), default=0.0)
 
     def _likeliest(self, result: Result) -> list[tuple[str, float]]:

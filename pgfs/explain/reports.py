@@ -228,7 +228,11 @@ def _settings(study: Study) -> dict[str, str]:
         "mean_budget": "most on average",
         "confidence": "confidence sought",
     }
-    values = {label: getattr(study.acquirer, name) for name, label in names.items()}
+    names |= {"min_recall": "recall sought", "precision": "spread sought"}
+    values = {
+        label: getattr(study.acquirer, name, getattr(study.model, name, None))
+        for name, label in names.items()
+    }
     return {
         label: "as its table says" if hasattr(value, "iloc") else money(value)
         for label, value in values.items()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from pgfs.acquisition.results import Batch
 from pgfs.costs.costs import Costs
 from pgfs.explain.held_out import Fold, priced_columns, without_limits
 from pgfs.explain.questions import acquirer_of
-from pgfs.explain.study import Study
+from pgfs.explain.study import Study, ignoring_far_values
 
 POLICY, FIXED, EVERYTHING = "this policy", "best fixed set", "buying everything"
 _CHOOSING_ROWS = 2000
@@ -36,6 +36,7 @@ class Savings(NamedTuple):
     """The features that were in the fixed set of at least half the folds."""
 
 
+@ignoring_far_values()
 def savings(study: Study, folds: list[Fold]) -> Savings:
     columns, costs = priced_columns(study)
     gaps = columns.isna()
@@ -77,7 +78,7 @@ class _FixedSets:
         self._bill, self._losses = cache(costs.total), cache(self._try)
         self._offers = {name: _comes_with(costs, name) for name in study.acquirer.features}
         self._penniless = [
-            without_limits(model, budget=0, error_cost=acquirer_of(model).error_cost) for model, _, _ in folds
+            without_limits(model, budget=0, error_cost=_error_cost(model)) for model, _, _ in folds
         ]
         shuffle = np.random.default_rng(study.seed).permutation
         self._rows = [shuffle(fold.held_out)[: _CHOOSING_ROWS // len(folds)] for fold in folds]
@@ -130,6 +131,11 @@ class _FixedSets:
         else:
             batch = self.decide(fold, names, rows)
         return np.array([measure.losses(batch, rows), measure.smooth_losses(batch, rows)])
+
+
+def _error_cost(model: Any) -> Any:
+    """What makes a copy weigh errors as the model does, also where a wanted recall sets their weights."""
+    return acquirer_of(model).losses if getattr(model, "min_recall", None) else acquirer_of(model).error_cost
 
 
 def _comes_with(costs: Costs, name: str) -> frozenset[str]:

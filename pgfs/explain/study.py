@@ -1,5 +1,8 @@
 """A model and the cases on which it is examined. Here an acquirer and an estimator come to look alike."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +13,10 @@ from numpy.typing import NDArray
 from pgfs._utils.arrays import Codes, Floats, Integers, Rows
 from pgfs._utils.folds import code_groups
 from pgfs._utils.names import Names, as_list, listing
-from pgfs._utils.options import Seed, as_generator
+from pgfs._utils.options import Seed, as_generator, as_weights
 from pgfs.acquisition.metrics import recall_by_class
 from pgfs.acquisition.results import Batch
-from pgfs.errors import Hint, InputError
+from pgfs.errors import Hint, InputError, OutOfRangeWarning
 from pgfs.explain.questions import (
     Faults,
     Question,
@@ -33,6 +36,13 @@ from pgfs.tables.targets import target_numbers
 SAMPLED_CASES = 5000
 _QUANTILES = (0.25, 0.5, 0.75)
 """Where estimates are cut into ranges, for the views that group cases by how they end."""
+
+
+@contextmanager
+def ignoring_far_values() -> Iterator[None]:
+    """For reruns of cases. Deciding them once has given any warning that is due."""
+    with warnings.catch_warnings(action="ignore", category=OutOfRangeWarning):
+        yield
 
 
 def class_names(classes: pd.Index) -> list[str]:
@@ -165,7 +175,9 @@ def utilities_of(batch: Batch) -> Floats:
 class Study:
     """With no `X`, cases are drawn from the model's network. With no `y`, labels are looked for in `X`."""
 
-    def __init__(self, model: Any, X: Any, y: Any, random_state: Seed, groups: Any = None) -> None:
+    def __init__(
+        self, model: Any, X: Any, y: Any, random_state: Seed, groups: Any = None, weights: Any = None
+    ) -> None:
         self.model, self.acquirer = model, acquirer_of(model)
         self.is_learned, self.is_sampled = self.acquirer is not model, X is None
         self.questions = questions(model)
@@ -181,6 +193,7 @@ class Study:
         if y is None and None not in own:
             y = frame.iloc[:, own]  # type: ignore[index]
         self.frame, self._labels, self.rows = frame, y, np.arange(len(frame))
+        self.weights = as_weights(weights, len(frame))
         self.faults, self.is_numeric, self._groups = fault_states(model), is_numeric(model), groups
         kind = _RootMeanSquare if self.is_numeric else _ExpectedUtility if has_actions(model) else Measure
         self.measure: Measure = kind(self)
@@ -204,9 +217,7 @@ class Study:
     def endings_of(self, batch: Batch) -> NDArray[np.object_]:
         """What became of each case: its decision, the range of its estimate, or that it went to a person."""
         if self.is_numeric:
-            cuts = np.unique([float(f"{cut:.3g}") for cut in np.quantile(self.batch.decisions, _QUANTILES)])
-            names = Question("", Bins("", cuts), "").labels
-            return np.array(names, object)[cuts.searchsorted(batch.decisions, "right")]
+            return self._as_ranges(batch.decisions)
         decisions = as_texts(batch.decisions, self.faults)
         if (deferred := getattr(batch, "deferred", None)) is not None and deferred.any():
             return np.where(deferred, "defer to " + deciders(batch), decisions)
@@ -266,7 +277,7 @@ class Study:
 
     @cached_property
     def truths(self) -> NDArray[np.object_]:
-        return as_texts(self.labels)
+        return self._as_ranges(self.labels) if self.is_numeric else as_texts(self.labels)
 
     @property
     def is_scored(self) -> bool:
@@ -279,25 +290,33 @@ class Study:
 
     def scores(self, batch: Batch, rows: Rows) -> dict[str, float]:
         """For a batch of these rows, the spend and, if it can be had, the measure."""
-        figures = {"mean_features": batch.acquired.sum(axis=1).mean(), "mean_cost": batch.costs.mean()}
+        figures = {
+            "mean_features": self._mean(batch.acquired.sum(axis=1), rows),
+            "mean_cost": self._mean(batch.costs, rows),
+        }
         if self.is_scored:
-            figures[self.measure.name] = self.measure.total(self.measure.marks(batch, rows).mean())
+            figures[self.measure.name] = self.measure.total(self._mean(self.measure.marks(batch, rows), rows))
         return figures
 
-    def details(self, batch: Batch, rows: Rows) -> dict[str, float]:
+    def details(self, batch: Any, rows: Rows) -> dict[str, float]:
         """`scores`, and all else that labels allow."""
         figures = self.scores(batch, rows)
         if self.is_labelled and self.is_numeric:
             truths, estimates = self.labels.to_numpy(float)[rows], batch.decisions.to_numpy(float)
-            figures["r2"] = 1 - figures["rmse"] ** 2 / (truths.var() or np.nan)
-            figures["mae"] = np.abs(truths - estimates).mean()
+            variance = self._mean((truths - self._mean(truths, rows)) ** 2, rows)
+            low, high = batch.intervals(0.9).to_numpy().T
+            figures["r2"] = 1 - figures["rmse"] ** 2 / (variance or np.nan)
+            figures["mae"] = self._mean(np.abs(truths - estimates), rows)
+            figures["coverage"] = self._mean((low <= truths) & (truths <= high), rows)
         elif self.is_labelled and self.has_classes:
-            recalls = recall_by_class(self.truths[rows], self.measure.marks(batch, rows))
+            recalls = recall_by_class(
+                self.truths[rows], self.measure.marks(batch, rows), self.weights_of(rows)
+            )
             figures |= {f"recall_{name}": recall for name, recall in recalls.items()}
         elif self.is_labelled and self.acquirer.losses is not None:
-            figures["mean_regret"] = Measure(self).losses(batch, rows).mean()
+            figures["mean_regret"] = self._mean(Measure(self).losses(batch, rows), rows)
         if (deferred := getattr(batch, "deferred", None)) is not None and deferred.any():
-            figures["deferred"] = deferred.mean()
+            figures["deferred"] = self._mean(deferred, rows)
         return figures
 
     def summary(self) -> pd.Series:
@@ -317,6 +336,16 @@ class Study:
         if self.is_scored:
             means[self.measure.name] = self.measure.total(means[self.measure.name])
         return counts.join(means).rename_axis(name)
+
+    def weights_of(self, rows: Rows) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def _mean(self, values: Any, rows: Rows) -> float:
+        return float(np.average(values, weights=self.weights_of(rows)))
+
+    def _as_ranges(self, numbers: Any) -> NDArray[np.object_]:
+        cuts = np.unique([float(f"{cut:.3g}") for cut in np.quantile(self.batch.decisions, _QUANTILES)])
+        return np.array(Question("", Bins("", cuts), "").labels, object)[cuts.searchsorted(numbers, "right")]
 
     def _target_coder(self, name: str) -> Coder:
         if not self.is_learned:

@@ -30,7 +30,7 @@ from pgfs.render.style import (
     shorten,
     tidy,
 )
-from pgfs.render.trail import money, percent, whole_percent
+from pgfs.render.trail import money, percent, to_spread, whole_percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -86,31 +86,24 @@ def plot_gini(frame: pd.DataFrame, ax: Axes | None = None, *, average: float) ->
 
 
 def plot_dependence(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    chances = frame.iloc[:, :-2]
-    moved = (chances.max() - chances.min()).fillna(0).nlargest(len(SERIES)).index
-    shown = chances.loc[:, chances.columns.isin(moved)]
-    styles = zip(shown.items(), SERIES, strict=False)
-    if frame.index.dtype.kind in "iuf":
+    outcomes, is_line = frame.iloc[:, :-2], frame.index.dtype.kind in "iuf"
+    moved = (outcomes.max() - outcomes.min()).fillna(0).nlargest(len(SERIES)).index
+    shown = outcomes.loc[:, outcomes.columns.isin(moved)].iloc[: None if is_line else MOST_ROWS]
+    words = "average estimate" if "estimate" in frame else "average chance"
+    if is_line:
         ax = axes(ax, WIDTH, 2.8)
-        lines = [
-            ax.plot(own.index, own, color=color, marker=marker, ms=4)[0]
-            for (_, own), (color, marker) in styles
-        ]
-        in_percent(ax.yaxis)
-        label(ax, str(frame.index.name), "average chance")
-        tidy(ax, "y")
+        label(ax, str(frame.index.name), words)
     else:
-        ax = row_axes(ax, frame.index[:MOST_ROWS], len(frame))
-        rows = range(min(len(frame), MOST_ROWS))
-        lines = [
-            ax.plot(own[:MOST_ROWS], rows, color=color, marker=marker, lw=0)[0]
-            for (_, own), (color, marker) in styles
-        ]
-        axes(ax, WIDTH, 1.2 + 0.4 * len(rows))
-        in_percent(ax.xaxis)
-        label(ax, "average chance")
-        tidy(ax, "both")
-    legend(ax, lines, shown.columns)
+        ax = axes(row_axes(ax, shown.index, len(frame)), WIDTH, 1.2 + 0.4 * len(shown))
+        label(ax, words)
+    lines = []
+    for (_, own), (color, marker) in zip(shown.items(), SERIES, strict=False):
+        points = (own.index, own) if is_line else (own, range(len(own)))
+        lines += ax.plot(*points, color=color, marker=marker, ms=5, lw=1.5 * is_line)
+    if "estimate" not in frame:
+        in_percent(ax.yaxis if is_line else ax.xaxis)
+        legend(ax, lines, shown.columns)
+    tidy(ax, "y" if is_line else "x")
     return ax
 
 
@@ -239,6 +232,15 @@ def plot_path(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_estimates(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    ax = row_axes(ax, ["at the start", *_pairs(frame.iloc[1:])])
+    ax.errorbar(frame["estimate"], range(len(frame)), xerr=frame["spread"], fmt="o", color=BLUE, capsize=3)
+    beside_rows(ax, map(to_spread, frame["estimate"], frame["spread"]))
+    label(ax, "estimate")
+    tidy(ax)
+    return ax
+
+
 def plot_factors(frame: pd.DataFrame, ax: Axes | None = None, *, posterior: np.ndarray) -> Axes:
     likeliest = np.sort(np.argsort(-posterior, kind="stable")[:_MOST_CLASSES])
     ax = share_grid(frame.iloc[:, likeliest], ax)
@@ -266,17 +268,19 @@ def plot_passed_over(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def plot_counterfactuals(
     frame: pd.DataFrame, ax: Axes | None = None, *, actual: float, decision: str
 ) -> Axes:
+    measure = "belief" if "belief" in frame else "estimate"
     groups = [group for _, group in frame.groupby("feature", sort=False)]
     ax = row_axes(ax, _pairs(frame.drop_duplicates("feature")))
     for row, group in enumerate(groups):
         for changes, color, marker in [(False, BLUE, "o"), (True, RED, "X")]:
-            beliefs = group.loc[group["changes"] == changes, "belief"]
+            beliefs = group.loc[group["changes"] == changes, measure]
             ax.plot(beliefs, [row] * len(beliefs), marker, color=color, alpha=0.8)
     ax.axvline(actual, color=INK, linestyle=":")
     beside_rows(ax, map(_change, groups))
-    ax.set_xlim(-0.03, 1.03)
-    in_percent(ax.xaxis)
-    label(ax, f"chance of {shorten(decision, 24)}")
+    if measure == "belief":
+        ax.set_xlim(-0.03, 1.03)
+        in_percent(ax.xaxis)
+    label(ax, f"chance of {shorten(decision, 24)}" if measure == "belief" else measure)
     tidy(ax)
     return ax
 
@@ -286,7 +290,7 @@ def _change(group: pd.DataFrame) -> str:
     if changing.empty:
         return "no value changes it"
     # The value that only just changes it.
-    nearest = changing.iloc[int(np.argmax(changing["belief"]))]
+    nearest = changing.iloc[int(np.argmax(changing.get("belief", 0)))]
     others = f" (+{len(changing) - 1})" if len(changing) > 1 else ""
     return f"{shorten(nearest['instead'], 18)} → {shorten(nearest['decision'], 16)}{others}"
 

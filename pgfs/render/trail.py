@@ -1,5 +1,6 @@
 """Beliefs, sums of money and trails of purchases as text."""
 
+import math
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
@@ -28,6 +29,12 @@ def percent(chance: float) -> str:
 def whole_percent(chance: float) -> str:
     """`percent`, without decimals."""
     return "<1%" if 0 < chance <= 0.005 else ">99%" if 0.995 <= chance < 1 - 1e-12 else f"{chance:.0%}"
+
+
+def to_spread(number: float, spread: float) -> str:
+    """An estimate, to its spread's second digit."""
+    digits = 1 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 6
+    return f"{number:,.{max(digits, 0)}f}" if -12 < digits < 9 else f"{number:.4g}"
 
 
 def describe_belief(posterior: pd.Series) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 import socket
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -23,7 +24,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 import pgfs
 from pgfs._utils.names import Names, as_list
 from pgfs.acquisition.session import Session
-from pgfs.errors import ImpossibleEvidenceError, InputError
+from pgfs.errors import ImpossibleEvidenceError, InputError, OutOfRangeWarning
 from pgfs.explain.questions import (
     NOTHING_FOUND,
     Question,
@@ -78,6 +79,8 @@ class Service:
         self.others = questions(model, wording, self._knowable())
         self._features = Names(self.asked, "feature that can be bought")
         self._variables = Names([*self.asked, *self.others])
+        # Its text holds the value, which would reach the log. The reply's steps flag such a value.
+        warnings.filterwarnings("ignore", category=OutOfRangeWarning)
         self.is_quick = self._warm_up() < _QUICK_SECONDS
 
     def next(self, request: schemas.NextRequest) -> dict[str, Any]:
@@ -107,11 +110,10 @@ class Service:
         with _blaming("known"):
             known = [*map(self._variables.name, request.known)]
         cells = {
-            name: [case.get(columns.get(name, name), UNAVAILABLE) for case in request.cases]
-            for name in [*self.asked, *known]
+            name: self._column(request.cases, columns.get(name, name), name) for name in [*self.asked, *known]
         }
         with _blaming("cases"):
-            batch = self.acquirer.acquire_many(pd.DataFrame(cells, dtype=object), known or None, stake=stakes)
+            batch = self.model.acquire_many(pd.DataFrame(cells, dtype=object), known or None, stake=stakes)
         return {"results": _case_replies(batch)}
 
     def description(self) -> dict[str, Any]:
@@ -119,7 +121,7 @@ class Service:
             name: {
                 "question": question.text,
                 "unit": question.unit,
-                "states": None if question.is_binned else question.coder.states,
+                "states": [*question.choices] or None,
                 "takes_numbers": question.takes_numbers,
                 "usual_range": question.usual,
             }
@@ -139,6 +141,15 @@ class Service:
         }
         return questionnaire_page(self.screens.title, content, _NOTE)
 
+    def _column(self, cases: list[dict[str, Any]], key: str, name: str) -> list[Any]:
+        """In a frame, None says that nothing was found where that is evidence, and else is unavailable."""
+        values = [case.get(key) for case in cases]
+        if name not in self.asked or not self.asked[name].can_be_empty:
+            return values
+        return [
+            UNAVAILABLE if value is None else None if value == NOTHING_FOUND else value for value in values
+        ]
+
     def _knowable(self) -> list[str]:
         """The variables that can be given as known, but not bought."""
         network, targets = self.acquirer.network, as_list(self.acquirer.target)
@@ -152,7 +163,7 @@ class Service:
                 name = self._variables.name(key)
                 evidence[key] = _value(network, self.asked.get(name) or self.others[name], value)
         with _blaming("known"):
-            session = self.acquirer.start(evidence or None, stake=stake)
+            session = self.model.start(evidence or None, stake=stake)
         for key, value in answers:
             status = 422
             try:
@@ -169,9 +180,9 @@ class Service:
         cases, slowest = draw_cases(self.model, _WARMING_CASES, 0)[[*self.asked]].to_dict("records"), 0.0
         self.batch(schemas.BatchRequest(cases=cases))  # type: ignore[arg-type]
         for case in cases:
-            request = schemas.NextRequest(
-                answers={name: case[name] for name in self.model.acquire(case).features}
-            )
+            bought = self.model.acquire(case).features
+            answers = {name: NOTHING_FOUND if pd.isna(case[name]) else case[name] for name in bought}
+            request = schemas.NextRequest(answers=answers)
             self.screens.of(self._replay(request.answers.items(), {}, 1.0))
             start = time.thread_time()
             self.next(request)
@@ -218,6 +229,8 @@ def _case_replies(batch: Any) -> list[dict[str, Any]]:
         "features": [paths[path] for path in taken.tolist()],
         "stop_reason": batch.stop_reasons.tolist(),
     }
+    if hasattr(batch, "spreads"):
+        columns |= {"spread": batch.spreads.tolist(), "interval": batch.intervals(0.9).to_numpy().tolist()}
     if hasattr(batch, "deferred"):
         columns |= {"decided_by": batch.decided_by.tolist(), "deferred": batch.deferred.tolist()}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

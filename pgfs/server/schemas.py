@@ -55,8 +55,14 @@ class StepReply(BaseModel):
 class CaseReply(BaseModel):
     """A case's decision and bill."""
 
-    decision: Any = Field(description="With several targets, an object with each one's.")
-    posterior: dict[str, Any] | None = Field(description="Each class's probability.")
+    decision: Any = Field(description="A class, an action or a number; with several targets, an object.")
+    posterior: dict[str, Any] = Field(
+        description="The probability of each class, or of each range of a number."
+    )
+    spread: float | None = Field(default=None, description="For a number, its standard deviation.")
+    interval: tuple[float, float] | None = Field(default=None, description="For a number, its 90% interval.")
+    deferred: bool = Field(default=False, description="Whether the case goes to a person: see `decided_by`.")
+    decided_by: str | None = None
     cost: float
     features: list[str] = Field(description="What was bought, in order.")
     stop_reason: str | None

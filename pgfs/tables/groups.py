@@ -68,6 +68,15 @@ def infer_groups(table: Any, classes: NDArray[np.integer] | None = None) -> Inte
     return None if groups.max() + 1 == len(groups) else groups.astype(np.int64)
 
 
+def shared_ids(ids: pd.DataFrame) -> Rows | None:
+    """Groups that join the rows with the same value in any of some columns, or None if no two rows do."""
+    groups = np.arange(len(ids))
+    for _, column in ids.items():
+        rows, others = _equal(pd.factorize(column)[0])
+        groups = _components(len(ids), (groups[rows], groups[others]))[groups]
+    return groups if len(np.unique(groups)) < len(ids) else None
+
+
 def _no_links() -> Links:
     return np.empty(0, np.intp), np.empty(0, np.intp)
 

@@ -162,7 +162,9 @@ def test_from_a_spreadsheet_to_decisions(run, cases):
     asked = run("ask m.pgfs -k 'marsh visit=no' -k cough=plain", "warm\n39.5\ndecide\n").stdout
     assert "fever? (price 2)\n  a number" in asked
     assert "'warm' is not one. Try again." in asked
-    assert "keeps the --costs" in run("ask m.pgfs -c prices.csv", status=2).stderr
+    assert "keeps the --policy" in run("ask m.pgfs --policy optimal", status=2).stderr
+    (pd.read_csv("prices.csv", index_col=0) * 2).to_csv("dear.csv")
+    assert "fever? (price 4)" in run("ask m.pgfs -c dear.csv -k 'marsh visit=no' -k cough=plain").stdout
 
 
 def test_several_targets(run, cases):

@@ -74,8 +74,13 @@ def test_numbers_far_from_the_training_range_are_pointed_out(run):
     Path("units.csv").write_text("chol,ill\n400,yes\n5.7,no\n-999,no\n")
     for command in ("evaluate", "acquire", "explain"):
         assert "Warning" not in run(f"{command} m.pgfs lab.csv").stderr
-        assert "5.7 under 'chol' in row 3 (usually 150 to 348)" in run(f"{command} m.pgfs units.csv").stderr
+        assert "5.7 under 'chol' in row 3" in run(f"{command} m.pgfs units.csv").stderr
     assert "900 under 'chol'" in run("acquire m.pgfs lab.csv -k chol=900").stderr
+    asked = run("ask m.pgfs", "2100\n")
+    assert "a whole number, usually 150 to 348" in asked.stdout
+    assert "2100 under 'chol'" in asked.stderr
+    assert "2100 under 'chol'" in run("ask m.pgfs -k Chol=2100").stderr
+    assert run("ask m.pgfs", "210\n").stderr == ""
 
 
 def test_folds_give_recall_by_class(run, cases, acquirer):

@@ -124,7 +124,8 @@ def clinic():
 def save_by_command(path):
     pgfs.example_network().sample(3, random_state=0).to_csv(cases := path.with_name("cases.csv"), index=False)
     network = cases.with_name("clinic.bif")
-    pgfs.example_network().save(network)
+    if not network.exists():  # only the command's own save is to fail
+        pgfs.example_network().save(network)
     call = ["acquire", str(network), str(cases), "--target", "illness", "--output", str(path)]
     assert CliRunner().invoke(main, call).exit_code == 0
 

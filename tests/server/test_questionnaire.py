@@ -172,6 +172,9 @@ def test_numbers_wording_and_units(show, classifier):
         assert problem in text(page, "problem")
     enter(page, "54,5")
     assert text(page, "trail").endswith("How old? 54.5 years 1")
+    press(page, "Back")
+    enter(page, "540")
+    assert "540 years is outside the usual range, 20 to 79" in text(page, "caution")
     assert "network" not in page.find_element("tag name", "main").text
 
 

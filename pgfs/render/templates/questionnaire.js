@@ -99,13 +99,13 @@ function say(id, text) {
 // The second click of a double click lands on whatever has come to lie under the pointer.
 const once = (action) => (event) => event.detail > 1 || action();
 
-function choices({ states, labels, hasChoices, canBeEmpty }) {
+function buttons({ choices, canBeEmpty }) {
   const button = (value, slot, label) => {
     const made = element("button", { onclick: once(() => take(value, slot, label)) }, label);
     if (current().next?.at(slot) === IMPOSSIBLE) made.title = "The model rules this out, given the earlier answers.";
     return made;
   };
-  const named = hasChoices ? states.map((state, slot) => button(state, slot, labels[slot])) : [];
+  const named = choices.map(([state, label], slot) => button(state, slot, label));
   return canBeEmpty ? [...named, button(NOTHING_FOUND, -2, "Looked, and found nothing")] : named;
 }
 
@@ -148,7 +148,7 @@ function show() {
   byId("number").value = "";
   byId("number").inputMode = question?.usual?.[0] >= 0 ? "decimal" : "text"; // a keypad may have no minus
   byId("entry").hidden = !question?.ranges.length;
-  byId("choices").replaceChildren(...(question ? choices(question) : []));
+  byId("choices").replaceChildren(...(question ? buttons(question) : []));
   byId("belief").replaceChildren(...screen.belief.map(bar));
   byId("trail").replaceChildren(...steps.map(row));
   byId("skip").hidden = byId("decide").hidden = !question;
