@@ -36,13 +36,13 @@ def relieff(matrix: Matrix, target: CodedTarget, n_neighbors: int = 10) -> Float
         places, labels, _ = np.nonzero(found)
         rows, neighbours = top + places, nearest[top : top + _ROWS_AT_ONCE][found]
         own = target.classes[rows]
-        pulls = (
+        factors = (
             np.where(labels == own, -1, sizes[labels] / (n_rows - sizes[own])) / found.sum(2)[places, labels]
         )
         if matrix.is_sparse:
-            weights += pulls @ abs(points[rows] - points[neighbours])
+            weights += factors @ abs(points[rows] - points[neighbours])
         else:
-            _add_differences(points, rows, neighbours, pulls, weights)
+            _add_differences(points, rows, neighbours, factors, weights)
     return weights / n_rows
 
 
@@ -133,9 +133,9 @@ def _keep_nearest(
 
 @lean_kernel
 def _add_differences(
-    points: Floats, rows: Integers, neighbours: NDArray[np.int32], pulls: Floats, weights: Floats
+    points: Floats, rows: Integers, neighbours: NDArray[np.int32], factors: Floats, weights: Floats
 ) -> None:
     for pair in range(len(rows)):
-        one, other, pull = points[rows[pair]], points[neighbours[pair]], pulls[pair]
+        one, other, factor = points[rows[pair]], points[neighbours[pair]], factors[pair]
         for column in range(len(weights)):
-            weights[column] += pull * min(abs(one[column] - other[column]), 1.0)
+            weights[column] += factor * min(abs(one[column] - other[column]), 1.0)

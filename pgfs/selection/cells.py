@@ -242,7 +242,7 @@ class _CellPrices:
         for offer, (chain, needed) in enumerate(zip(self.chains, self.needed, strict=True)):
             gain = gains[:, sorted({member for need in chain for member in self.members[need]})].sum(axis=1)
             # Rows that lack the same prerequisites have the same bill.
-            patterns = combine(needed)
+            patterns = combine(needed.astype(np.int8))
             firsts = np.unique(patterns, return_index=True)[1]
             offers = [self.offers[need] for need in chain]
             price = np.array([bill(compress(offers, needed[row]), self.amounts) for row in firsts])[patterns]

@@ -112,7 +112,7 @@ def _as_numbers(frame: pd.DataFrame) -> tuple[Floats, Flags]:
     is_number, columns = np.isin(kinds, list("biuf")), np.empty(frame.shape[::-1])
     columns[is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan).T
     for at in np.flatnonzero(~is_number).tolist():
-        cells = frame.iloc[:, at]
+        cells: Any = frame.iloc[:, at]
         cells = cells.astype(str) if is_mixed(cells) else cells  # lists cannot be hashed
         columns[at] = (
             (cells - cells.min()).dt.total_seconds() if kinds[at] in "mM" else pd.factorize(cells)[0]
