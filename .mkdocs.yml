@@ -50,6 +50,8 @@ nav:
       - references.md
       - changelog.md
   - Tutorials:
+      - tutorials/lab-tests.md
+      - tutorials/data-vendors.md
       - tutorials/expert-network.md
   - Guide:
       - Networks:
