@@ -27,6 +27,7 @@ from pgfs.costs.shortlist import first_prices
 from pgfs.errors import Hint, InputError, OutOfRangeWarning
 from pgfs.estimators.belief import ERRORS, LOG_LOSS, SQUARED_ERROR, LearnedModel, Rows, StoppingRule
 from pgfs.estimators.deferral import KEPT, Deferral, ExpertClassifier, Experts, Person
+from pgfs.estimators.ensemble import NETWORK
 from pgfs.estimators.model import NEGLIGIBLE, Learned, NetworkModel
 from pgfs.estimators.results import LearnedBatch, LearnedResult, RegressionBatch, RegressionResult
 from pgfs.estimators.stopping import Loss, Plan, Stopping, plan, weights_for_recall
@@ -279,6 +280,11 @@ class LearnedAcquirer(TableAcquirer):
         names = ["+".join(name for name, slot in slots.items() if row[slot]) or "network" for row in rows]
         return np.array(["network", *names], object)
 
+    @property
+    def _needs_network(self) -> bool:
+        """Whether a batch does. A session keeps it up to date for `ranking`."""
+        return self.learned.stacking.used[NETWORK] or self.learned.scoring.value_weight < 1 or self.policy != "greedy"
+
     @cached_property
     def _usual(self) -> Floats:
         """By feature, the bounds outside which a number is far from the training values.
@@ -351,8 +357,8 @@ class LearnedAcquirer(TableAcquirer):
             self._values(frame, known),
         )
         # What the network does not take in must not keep cases apart.
-        outside = np.flatnonzero(~learned.model.in_network)
-        codes[:, outside] = np.minimum(codes[:, outside], 0)
+        outside = np.flatnonzero(~learned.model.in_network | (not self._needs_network))
+        np.minimum(codes, np.where(np.isin(np.arange(codes.shape[1]), outside), 0, np.int32(2**31 - 1)), out=codes)
         for name in evidence.keys() & {self.features[at] for at in outside}:
             evidence[name] = np.minimum(evidence[name], 0)
         evidence = {
@@ -402,7 +408,7 @@ class LearnedAcquirer(TableAcquirer):
         is_known: Flags,
     ) -> Batch:
         """A user's estimator is slow for one row, so the cases that need it wait, and are run again."""
-        batch = run_batch(self, codes, known, index, stakes=stakes, model=self.model.on(rows))
+        batch = run_batch(self, codes, known, index, stakes=stakes, model=self.model.on(rows, self._needs_network))
         cases, own = np.arange(len(codes)), rows
         while own.waiting.any():
             own, cases = own.subset(own.waiting), cases[own.waiting]
@@ -414,7 +420,7 @@ class LearnedAcquirer(TableAcquirer):
             )
             given = {name: column[cases] for name, column in known.items()}
             part = run_batch(
-                self, codes[cases], given, index[cases], stakes=stakes[cases], model=self.model.on(own)
+                self, codes[cases], given, index[cases], stakes=stakes[cases], model=self.model.on(own, self._needs_network)
             )
             batch.cases.turns[cases], batch.cases.endings[cases] = part.cases.turns, part.cases.endings
             batch.states[cases], rows.notes[cases] = part.states, own.notes

@@ -190,10 +190,12 @@ class LearnedModel(BeliefModel):
         twin._set(stacking, scoring)
         return twin
 
-    def on(self, rows: Rows) -> Self:
+    def on(self, rows: Rows, with_network: bool = True) -> Self:
         """A copy for these cases, whose notes the loop fills."""
         twin = copying.copy(self)
         twin.rows = rows
+        if not with_network:
+            twin.fitted = self.fitted._replace(in_network=np.zeros(len(self.model.in_network), bool))
         return twin
 
     def new_rows(

@@ -10,6 +10,7 @@ from pgfs.estimators.belief import seen_columns
 from pgfs.estimators.choosing import Trial, best_trial, cheap_openings
 from pgfs.estimators.deferral import classifiers_in
 from pgfs.estimators.ensemble import (
+    TREES,
     GAUSSIANS,
     MASKED_TREES,
     NETWORK,
@@ -124,16 +125,16 @@ def _stack(
             rival, rival_loss = fit_stacking(cases, others, held_out.prior, stacking)
             if rival_loss < loss + worth * min(uncertainty, 4 * loss):
                 stacking, loss, slots = rival, rival_loss, others
-    held_out.slots = [slot for slot in slots if slot == NETWORK or stacking.weights[:, slot].any()]
+    held_out.slots = [slot for slot in slots if stacking.used[slot]] or [NETWORK]
     return stacking
 
 
 def _slow_members(held_out: HeldOutRows) -> list[tuple[int, float]]:
     """With the share of the loss that each must save."""
-    n_free = int(held_out.final.is_free[held_out.final.sample.joint_columns].sum())
-    if len(held_out.data.table.classes) < 1500 and not held_out.has_panels:  # too few rows to tell
-        return []
-    return [(GAUSSIANS, 1e-3 + 2e-3 * held_out.has_panels + 1e-4 * n_free), (MASKED_TREES, 3e-4)]
+    if not held_out.has_panels:  # and a small table has too few rows to tell
+        return [(GAUSSIANS, 1e-3), (MASKED_TREES, 3e-4)] * (len(held_out.data.table.classes) > 1500)
+    n_free = int(held_out.final.is_free.sum())
+    return [(GAUSSIANS, 3e-3 + 5e-5 * n_free), (NETWORK, 5e-5 * n_free), (TREES, 1e-5 * n_free), (MASKED_TREES, 3e-4)]
 
 
 def fit_spread(

@@ -40,6 +40,7 @@ from pgfs.tables.coding import CodedTable
 
 _JOINT_COLUMNS = 40
 """The most whose joint density is modelled, unless more are for sale one by one."""
+_JOINT_FREE, _JOINT_IN_PANELS = 8, 16
 _FEWEST_CLUSTERED = 16
 _MOST_SPARE = 2000
 _ROWS_TO_SHARE_SCREENING = 2000
@@ -179,6 +180,10 @@ class Training:
         fits = table.sizes[positions] <= MOST_STATES
         in_network = np.zeros(len(positions), bool)
         in_network[np.lexsort([ranks, ~is_single, ~fits])[: max(_JOINT_COLUMNS, is_single.sum())]] = True
+        if len(positions) > _JOINT_COLUMNS and not is_free[positions].all():
+            # Every case would pay for these in time, and the other members model them well.
+            for kind, most in [(is_free[positions], _JOINT_FREE), (~is_free[positions] & ~is_single, _JOINT_IN_PANELS)]:
+                in_network[kind] = np.argsort(np.argsort(ranks[kind])) < most
         in_network &= fits
         passed, candidates = screening.passed[positions] & in_network, [in_network]
         if in_network.sum() < np.sum(table.sizes > 1):

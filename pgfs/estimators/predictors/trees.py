@@ -101,12 +101,14 @@ def fit_masked_trees(copies: Sequence[Masked], n_jobs: int | None) -> list[Trees
     each = n_copies / len(copies[0].sample.values)
     if (rounds := _MOST_TREES // n_outputs) < 50:
         return None
+    is_number = isinstance(copies[0].sample.family, Normal)  # which has less noise, and bears finer trees
     settings = _Settings(
-        leaves=24, depth=6, least_rows=10.0, penalty=15.0, rate=0.12, bins=64,
-        row_share=min(2 / each, 0.5), column_share=0.6,
+        leaves=24, depth=6, least_rows=10.0, penalty=5.0 if is_number else 15.0, rate=0.12,
+        bins=200 if is_number else 64, row_share=min(2 / each, 0.5), column_share=0.8 if is_number else 0.6,
     )  # fmt: skip
-    boosters = [_Booster(own, settings) for own in copies]
-    return stop_early(boosters, range(1, rounds // boosters[0].rounds_a_check), 2, n_jobs)
+    # The final model has more rows than the folds on which the rounds are counted, so it can go further.
+    boosters = [_Booster(own, settings if own.held_out else settings._replace(rate=0.15)) for own in copies]
+    return stop_early(boosters, range(1, rounds // boosters[0].rounds_a_check), 2 + is_number, n_jobs)
 
 
 def _whole(sample: Sample) -> Masked:
