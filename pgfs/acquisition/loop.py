@@ -37,13 +37,14 @@ from pgfs.inference.belief import (
     note_at,
     observe,
     posterior_at,
+    shares_work,
 )
 from pgfs.tables.coders import MISSING, UNREAD
 
 # What a run returns, if not the feature whose value it needs. IDLE: it was told not to choose.
 FINISHED, IMPOSSIBLE, IDLE = range(-1, -4, -1)
 # What the compiled loop returns to the run besides, and what one move returns to the loop.
-_NEEDS_CHOICE, _NEEDS_DECISION, _NEEDS_MODEL, _PAUSED, _GOING = range(-4, -9, -1)
+_NEEDS_CHOICE, _NEEDS_DECISION, _NEEDS_MODEL, _PAUSED, _GOING, _ONE_BY_ONE = range(-4, -10, -1)
 
 # The columns of a case's ending, and of each step of its trace.
 SPENT = PRICE = 0
@@ -251,6 +252,8 @@ def _choose_all(belief: Stack, space: Workspace, cases: Cases, level: int, choos
     if node.free >= 0 and not is_traced:
         node.action = node.free
         return _GOING
+    if node.last - node.first > 1 and not shares_work(belief):
+        return _ONE_BY_ONE
     same_stake = cases.stakes[rows[node.first]] == cases.stakes[rows[node.last - 1]]
     are_alike = node.last - node.first == 1 or (same_stake and not per_case)
     if are_alike or node.settled < 0:
@@ -293,7 +296,12 @@ def _move(belief: Stack, space: Workspace, cases: Cases, level: int, choosing: b
         return _GOING if level else FINISHED, max(level - 1, 0)
     row = cases.rows[node.first]
     if node.action == UNDECIDED:
-        return _choose_all(belief, space, cases, level, choosing), level
+        need = _choose_all(belief, space, cases, level, choosing)
+        if need != _ONE_BY_ONE:
+            return need, level
+        branch(belief, space, level)
+        space.nodes[level + 1].last = node.first = node.first + 1
+        return _GOING, level + 1
     if node.action == BY_CASE:
         if _split(belief, space, cases, level, cases.actions):
             return _GOING, level + 1

@@ -30,7 +30,7 @@ from pgfs.estimators.deferral import KEPT, Deferral, ExpertClassifier, Experts, 
 from pgfs.estimators.ensemble import NETWORK
 from pgfs.estimators.model import NEGLIGIBLE, Learned, NetworkModel
 from pgfs.estimators.results import LearnedBatch, LearnedResult, RegressionBatch, RegressionResult
-from pgfs.estimators.stopping import Loss, Plan, Stopping, plan, weights_for_recall
+from pgfs.estimators.stopping import Loss, Stopping, StoppingPlan, plan, weights_for_recall
 from pgfs.graphs import Network
 from pgfs.learning.relevance import Relevance
 from pgfs.tables.coders import EMPTY, MISSING, KeepsEmpty, as_value, as_values, is_missing
@@ -182,7 +182,7 @@ class LearnedAcquirer(TableAcquirer):
         )
         if min_recall is not None and (recalls := self._recalls(min_recall)):
 
-            def plan_for(weights: Floats) -> Plan:
+            def plan_for(weights: Floats) -> StoppingPlan:
                 return plan(learned, loss._replace(table=loss.table * weights[:, None]), rate, mean_budget)
 
             weights = weights_for_recall(
@@ -194,7 +194,7 @@ class LearnedAcquirer(TableAcquirer):
         made = (
             plan(learned, loss, rate, mean_budget)
             if stated.weighs_errors
-            else Plan(StoppingRule(), stated.budget)
+            else StoppingPlan(StoppingRule(), stated.budget)
         )
         self._deferral = (
             made.stopping.deferral
@@ -283,7 +283,11 @@ class LearnedAcquirer(TableAcquirer):
     @property
     def _needs_network(self) -> bool:
         """Whether a batch does. A session keeps it up to date for `ranking`."""
-        return self.learned.stacking.used[NETWORK] or self.learned.scoring.value_weight < 1 or self.policy != "greedy"
+        return (
+            self.learned.stacking.used[NETWORK]
+            or self.learned.scoring.value_weight < 1
+            or self.policy != "greedy"
+        )
 
     @cached_property
     def _usual(self) -> Floats:
@@ -358,7 +362,9 @@ class LearnedAcquirer(TableAcquirer):
         )
         # What the network does not take in must not keep cases apart.
         outside = np.flatnonzero(~learned.model.in_network | (not self._needs_network))
-        np.minimum(codes, np.where(np.isin(np.arange(codes.shape[1]), outside), 0, np.int32(2**31 - 1)), out=codes)
+        np.minimum(
+            codes, np.where(np.isin(np.arange(codes.shape[1]), outside), 0, np.int32(2**31 - 1)), out=codes
+        )
         for name in evidence.keys() & {self.features[at] for at in outside}:
             evidence[name] = np.minimum(evidence[name], 0)
         evidence = {
@@ -408,7 +414,9 @@ class LearnedAcquirer(TableAcquirer):
         is_known: Flags,
     ) -> Batch:
         """A user's estimator is slow for one row, so the cases that need it wait, and are run again."""
-        batch = run_batch(self, codes, known, index, stakes=stakes, model=self.model.on(rows, self._needs_network))
+        batch = run_batch(
+            self, codes, known, index, stakes=stakes, model=self.model.on(rows, self._needs_network)
+        )
         cases, own = np.arange(len(codes)), rows
         while own.waiting.any():
             own, cases = own.subset(own.waiting), cases[own.waiting]
@@ -420,7 +428,12 @@ class LearnedAcquirer(TableAcquirer):
             )
             given = {name: column[cases] for name, column in known.items()}
             part = run_batch(
-                self, codes[cases], given, index[cases], stakes=stakes[cases], model=self.model.on(own, self._needs_network)
+                self,
+                codes[cases],
+                given,
+                index[cases],
+                stakes=stakes[cases],
+                model=self.model.on(own, self._needs_network),
             )
             batch.cases.turns[cases], batch.cases.endings[cases] = part.cases.turns, part.cases.endings
             batch.states[cases], rows.notes[cases] = part.states, own.notes

@@ -53,6 +53,7 @@ from pgfs.inference.belief import (
     observe,
     posterior_at,
     searchable,
+    shares_work,
 )
 from pgfs.inference.tree_belief import TreeBelief
 from pgfs.measures.information import entropy
@@ -393,6 +394,12 @@ def _searchable(belief: LearnedBelief) -> TreeBelief:
 @is_per_case.register(LearnedBelief)
 def _is_per_case(belief: LearnedBelief) -> bool:
     return True
+
+
+@shares_work.register(LearnedBelief)
+def _shares_work(belief: LearnedBelief) -> bool:
+    """What cases can share is the network's scoring."""
+    return belief.fitted.value_weight < 1
 
 
 @subroutine

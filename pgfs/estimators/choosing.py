@@ -13,7 +13,7 @@ from pgfs.estimators.ensemble import (
     NETWORK,
     Stacking,
 )
-from pgfs.estimators.held_out import TRIAL_STEPS, Fold, HeldOutRows
+from pgfs.estimators.held_out import TRIAL_STEPS, FoldModel, HeldOutRows
 from pgfs.estimators.model import Model, Paths, Scoring, Spread
 from pgfs.estimators.trajectories import (
     Masks,
@@ -144,7 +144,7 @@ def _fit_values(held_out: HeldOutRows, purchases: list[Purchases], stacking: Sta
         is_left = ~seen @ (groups[:, None] == priced)
         choices.append(priced[np.argsort(held_out.rng.random(is_left.shape) - is_left, axis=1)[:, :tried]])
 
-    def moves(simulator: Simulator, fold: Fold, masks: Masks, chosen: Integers) -> tuple[Any, ...]:
+    def moves(simulator: Simulator, fold: FoldModel, masks: Masks, chosen: Integers) -> tuple[Any, ...]:
         ranks, seen = np.argsort(masks.orders, axis=1), seen_columns(masks.orders, masks.ends[:, 0])
         added = (groups == chosen[..., None]) & ~seen[:, None]
         keys = np.where(seen[:, None], ranks[:, None], len(groups) + ~added).astype(

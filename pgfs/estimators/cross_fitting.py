@@ -10,16 +10,17 @@ from pgfs.estimators.belief import seen_columns
 from pgfs.estimators.choosing import Trial, best_trial, cheap_openings
 from pgfs.estimators.deferral import classifiers_in
 from pgfs.estimators.ensemble import (
-    TREES,
     GAUSSIANS,
+    LINEAR,
     MASKED_TREES,
     NETWORK,
     PERCEPTRON,
+    TREES,
     Stacking,
     StackingCases,
     fit_stacking,
 )
-from pgfs.estimators.held_out import OFF_POLICY_WEIGHT, TRIAL_STEPS, Fold, HeldOutRows
+from pgfs.estimators.held_out import OFF_POLICY_WEIGHT, TRIAL_STEPS, FoldModel, HeldOutRows
 from pgfs.estimators.masked import add_masked_predictors
 from pgfs.estimators.model import Learned, Paths, Scoring, Spread, Trajectories, needed_slots
 from pgfs.estimators.predictors.perceptron import Perceptron
@@ -121,7 +122,7 @@ def _stack(
     uncertainty = 1.0 if held_out.is_number else entr(held_out.prior).sum()
     # A member that is slow to ask must earn its time.
     for slot, worth in _slow_members(held_out):
-        if stacking.weights[:, slot].any() and len(others := [own for own in slots if own != slot]):
+        if stacking.used[slot] and len(others := [own for own in slots if own != slot]):
             rival, rival_loss = fit_stacking(cases, others, held_out.prior, stacking)
             if rival_loss < loss + worth * min(uncertainty, 4 * loss):
                 stacking, loss, slots = rival, rival_loss, others
@@ -134,7 +135,8 @@ def _slow_members(held_out: HeldOutRows) -> list[tuple[int, float]]:
     if not held_out.has_panels:  # and a small table has too few rows to tell
         return [(GAUSSIANS, 1e-3), (MASKED_TREES, 3e-4)] * (len(held_out.data.table.classes) > 1500)
     n_free = int(held_out.final.is_free.sum())
-    return [(GAUSSIANS, 3e-3 + 5e-5 * n_free), (NETWORK, 5e-5 * n_free), (TREES, 1e-5 * n_free), (MASKED_TREES, 3e-4)]
+    by_column = [(own, 4e-5 * n_free) for own in (NETWORK, LINEAR, TREES) if n_free > 10]
+    return [(GAUSSIANS, 3e-3 + 5e-5 * n_free), *by_column, (MASKED_TREES, 3e-4 + 2e-5 * n_free)]
 
 
 def fit_spread(
@@ -209,7 +211,7 @@ def _train_experts(held_out: HeldOutRows, policy: Policy) -> None:
 
 
 def _decisions(held_out: HeldOutRows, purchases: list[Purchases]) -> Codes:
-    def decisions(simulator: Simulator, fold: Fold, own: Purchases) -> Codes:
+    def decisions(simulator: Simulator, fold: FoldModel, own: Purchases) -> Codes:
         experts = classifiers_in(fold.model.experts).values()
         table, (rows, orders, ends) = np.empty((*own.prices.shape, len(experts)), np.int32), own.masks
         for at, expert in enumerate(experts):
@@ -231,7 +233,7 @@ def _replays(
     )
     picks = [held_out.rng.permutation(len(fold.training_rows))[:each] for fold in held_out.folds]
 
-    def replay(simulator: Simulator, fold: Fold, rows: Rows) -> Paths:
+    def replay(simulator: Simulator, fold: FoldModel, rows: Rows) -> Paths:
         return simulator.paths(
             fold.table, simulator.purchases(fold.table, rows, policy, held_out.steps), stacking, spread
         )

@@ -44,7 +44,7 @@ _MOST_CELLS = 4e7
 
 
 @dataclass
-class Fold:
+class FoldModel:
     """A model with its training rows and its held-out rows, of which the final model has none."""
 
     model: Model
@@ -65,7 +65,7 @@ class Fold:
 class HeldOutRows:
     def __init__(
         self,
-        folds: list[Fold],
+        folds: list[FoldModel],
         data: TrainingTable,
         scale: TargetScale,
         config: "Config",
@@ -127,7 +127,9 @@ class HeldOutRows:
         stacking: Stacking,
         spread: Spread,
     ) -> Paths:
-        def paths(simulator: Simulator, fold: Fold, own: Purchases, found: tuple[Points, Floats]) -> Paths:
+        def paths(
+            simulator: Simulator, fold: FoldModel, own: Purchases, found: tuple[Points, Floats]
+        ) -> Paths:
             posteriors = simulator.posteriors(
                 fold.held_out, own.masks, stacked(stacking, *found), found[1], spread
             )
@@ -136,7 +138,13 @@ class HeldOutRows:
         return joined(self.each(paths, purchases, evidence))
 
     def masks(
-        self, fold: Fold, like: Masks, rows: Rows, n_ends: int, off_policy: float, own_order: bool = False
+        self,
+        fold: FoldModel,
+        like: Masks,
+        rows: Rows,
+        n_ends: int,
+        off_policy: float,
+        own_order: bool = False,
     ) -> Masks:
         """Masks for these rows, in the orders of `like`. A share are disturbed, as real cases are.
 

@@ -12,7 +12,7 @@ from pgfs.estimators.ensemble import (
     TREES,
     Stacking,
 )
-from pgfs.estimators.held_out import TRIAL_STEPS, Fold, HeldOutRows
+from pgfs.estimators.held_out import TRIAL_STEPS, FoldModel, HeldOutRows
 from pgfs.estimators.model import Scoring
 from pgfs.estimators.predictors.base import Masked, Sample
 from pgfs.estimators.predictors.external import Layout, fit_external
@@ -77,7 +77,7 @@ def add_masked_predictors(held_out: HeldOutRows, purchases: list[Purchases], sta
 
 
 def _copies(
-    held_out: HeldOutRows, simulator: Simulator, fold: Fold, like: Purchases, teacher: Floats
+    held_out: HeldOutRows, simulator: Simulator, fold: FoldModel, like: Purchases, teacher: Floats
 ) -> Masked:
     """Their labels are softened towards what the models of whole rows predict, which takes out noise."""
     sample, slots = fold.sample, fold.model.slots.values()

@@ -77,7 +77,7 @@ class Loss(NamedTuple):
         return posteriors[..., 1] <= self.least_variance
 
 
-class Plan(NamedTuple):
+class StoppingPlan(NamedTuple):
     rule: StoppingRule
     cap: float
     """On each case's bill."""
@@ -106,19 +106,19 @@ class _Cells(NamedTuple):
         return float(self.weights @ self.at(by_step, self.stops(go)))
 
 
-def plan(learned: Learned, loss: Loss, least_rate: float, mean_budget: float | None) -> Plan:
+def plan(learned: Learned, loss: Loss, least_rate: float, mean_budget: float | None) -> StoppingPlan:
     """The rule for an operating point. `least_rate` is 0 if errors have no price."""
     usual, *openings = (
         Stopping(own, loss, learned.model.prior, learned.model.experts, least_rate)
         for own in learned.trajectories[: 1 if mean_budget is None else None]
     )
     if mean_budget == 0 or (mean_budget is not None and not openings and usual.first_takes_all(mean_budget)):
-        return Plan(
+        return StoppingPlan(
             usual.rule(None), min(loss.budget, mean_budget), usual
         )  # under a cap a better buy may be found
     if not openings:
-        return Plan(usual.rule(mean_budget), loss.budget, usual)
-    plans = [Plan(own.rule(mean_budget), loss.budget, own) for own in (usual, *openings)]
+        return StoppingPlan(usual.rule(mean_budget), loss.budget, usual)
+    plans = [StoppingPlan(own.rule(mean_budget), loss.budget, own) for own in (usual, *openings)]
     totals = [own.total(made.rule) for own, made in zip((usual, *openings), plans, strict=True)]
     return plans[np.argmin([_CLEARLY_LESS * totals[0], *totals[1:]])]
 
@@ -306,7 +306,7 @@ def _blurred(sums: Floats, risk_bins: int, gain_bins: int) -> Floats:
 
 
 def weights_for_recall(
-    plan_for: Callable[[Floats], Plan], learned: Learned, recalls: Mapping[int, float], least: float
+    plan_for: Callable[[Floats], StoppingPlan], learned: Learned, recalls: Mapping[int, float], least: float
 ) -> Floats:
     """By class, the least multiple of its error cost at which its held-out recall is surely enough."""
     names, counts = (

@@ -24,7 +24,7 @@ from pgfs.errors import InputError
 from pgfs.estimators.cross_fitting import cross_fit
 from pgfs.estimators.deferral import Experts, as_experts
 from pgfs.estimators.ensemble import PREDICTORS
-from pgfs.estimators.held_out import Fold, HeldOutRows
+from pgfs.estimators.held_out import FoldModel, HeldOutRows
 from pgfs.estimators.model import Learned, Model, Spare, TargetScale, moments
 from pgfs.estimators.predictors.additive import fit_additive, fit_terms
 from pgfs.estimators.predictors.base import Family, Logistic, Multinomial, Normal, Sample
@@ -42,7 +42,7 @@ _JOINT_COLUMNS = 40
 """The most whose joint density is modelled, unless more are for sale one by one."""
 _JOINT_FREE, _JOINT_IN_PANELS = 8, 16
 _FEWEST_CLUSTERED = 16
-_MOST_SPARE = 2000
+_MOST_SPARE = 1000
 _ROWS_TO_SHARE_SCREENING = 2000
 """With more, choosing the columns on all the rows hardly flatters the folds."""
 
@@ -182,7 +182,10 @@ class Training:
         in_network[np.lexsort([ranks, ~is_single, ~fits])[: max(_JOINT_COLUMNS, is_single.sum())]] = True
         if len(positions) > _JOINT_COLUMNS and not is_free[positions].all():
             # Every case would pay for these in time, and the other members model them well.
-            for kind, most in [(is_free[positions], _JOINT_FREE), (~is_free[positions] & ~is_single, _JOINT_IN_PANELS)]:
+            for kind, most in [
+                (is_free[positions], _JOINT_FREE),
+                (~is_free[positions] & ~is_single, _JOINT_IN_PANELS),
+            ]:
                 in_network[kind] = np.argsort(np.argsort(ranks[kind])) < most
         in_network &= fits
         passed, candidates = screening.passed[positions] & in_network, [in_network]
@@ -250,7 +253,7 @@ class Training:
             is_positive=bool(numbers.min() >= 0),
         )
 
-    def _fit(self, chosen: list[_Columns], rng: Generator) -> list[Fold]:
+    def _fit(self, chosen: list[_Columns], rng: Generator) -> list[FoldModel]:
         """The final model and then each fold's, with the predictors that learn from whole rows."""
         whole, config, everything = self._whole, self.config, np.arange(len(self._whole.classes))
         splits = [(everything, everything[:0]), *self.data.splits]
@@ -287,7 +290,7 @@ class Training:
         table: CodedTable,
         split: tuple[Rows, Rows],
         is_final: bool,
-    ) -> Fold:
+    ) -> FoldModel:
         deciders, predictors = self.config.deciders, dict[str, Any]()
         # The final network accepts every column, so that a case can be given whole.
         unused = self.dtypes.index.drop(list(table.names)) if is_final else ()
@@ -309,7 +312,7 @@ class Training:
             columns.groups, in_network, dict(self.config.experts),
         )  # fmt: skip
         held_out = self._whole.columns(columns.positions.tolist()).rows(split[1]).coded_by(table.coders)
-        return Fold(model, sample, table, held_out, *split, terms, alone)
+        return FoldModel(model, sample, table, held_out, *split, terms, alone)
 
     def _relevance(self, columns: _Columns, fine: CodedTable) -> Relevance:
         """It is tested on the rows as they were given, gaps and all."""
@@ -317,7 +320,7 @@ class Training:
         inside = np.flatnonzero(columns.in_network).tolist()
         return Relevance.fit(coarse, coarse.coded_by(fine.coders), inside)
 
-    def _spare(self, screening: Screening, final: Fold, rng: Generator) -> Spare | None:
+    def _spare(self, screening: Screening, final: FoldModel, rng: Generator) -> Spare | None:
         """Terms for the columns that were screened out, fitted to what the additive model leaves."""
         table, sample, kept = self.data.table, final.sample, set(final.table.names)
         left = [at for at in screening.best_first if table.names[at] not in kept]

@@ -151,6 +151,12 @@ def is_per_case(belief: Stack) -> bool:
 
 
 @generic
+def shares_work(belief: Stack) -> bool:
+    """If not, cases that differ are taken to their ends one by one, so that work on a case can be kept."""
+    return True
+
+
+@generic
 def focus(belief: Stack, level: int, row: int, codes: Codes, turns: Codes, asked: int) -> bool:
     """Turn to one case of a level. False returns to Python, for `BeliefModel.serve`.
 

@@ -55,7 +55,7 @@ class Additive(NamedTuple):
     def state(self, scales: Scales) -> "AdditiveState":
         nothing, none = np.empty(0), np.empty(0, np.int64)
         square = np.empty((0, 0))
-        return AdditiveState(self, none, none, none, nothing, square, square, square, nothing)
+        return AdditiveState(self, none, none, none, nothing, square, square, square, nothing, nothing)
 
     @classmethod
     def none(cls) -> Self:
@@ -262,6 +262,8 @@ class AdditiveState(NamedTuple):
     """The Cholesky factor, with the reciprocals of its diagonal."""
     loadings: Floats
     residuals: Floats
+    inputs: Floats
+    """The summaries from which those were worked out. NaN from the first that is out of date."""
 
     def fresh(self, n_columns: int) -> Self:
         model = self.model
@@ -276,6 +278,7 @@ class AdditiveState(NamedTuple):
             np.empty((size, size)),
             np.empty((model.cross_covariance.shape[1], size)),
             np.empty(size),
+            np.full(size + 1, np.nan),
         )
 
 
@@ -323,14 +326,18 @@ def _predict(
         state.fills[unit] += model.fill[observed.columns[place]]
     for output in range(len(margins)):
         margins[output] = 0.0
-    place = 0
+    place, is_changed = 0, False
     for unit in span(state.order, 0, n_units):
         state.marks[unit] = 0
         for summary in range(model.bounds[unit], model.bounds[unit + 1]):
             if place >= state.factored[-1] or state.factored[place] != summary:
                 _factor(state, place, summary)
+                is_changed = True
             row, value = state.lower[place], state.sums[unit, summary - model.bounds[unit]]
-            state.residuals[place] = residual = _less_dot(value, row, state.residuals, place) * row[place]
+            if is_changed or value != state.inputs[place]:
+                state.residuals[place] = _less_dot(value, row, state.residuals, place) * row[place]
+                state.inputs[place], state.inputs[place + 1], is_changed = value, np.nan, True
+            residual = state.residuals[place]
             for output in range(len(margins)):
                 loading = state.loadings[output, place]
                 margins[output] += loading * (
