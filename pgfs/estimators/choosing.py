@@ -13,13 +13,13 @@ from pgfs.estimators.ensemble import (
     NETWORK,
     Stacking,
 )
-from pgfs.estimators.held_out import TRIAL_STEPS, FoldModel, HeldOutRows
+from pgfs.estimators.held_out import TRIAL_STEPS, FittedFold, HeldOutRows
 from pgfs.estimators.model import Model, Paths, Scoring, Spread
 from pgfs.estimators.trajectories import (
     Masks,
-    Policy,
     Purchases,
     Simulator,
+    Strategy,
     class_posteriors,
     joined,
 )
@@ -33,7 +33,7 @@ _VALUE_TRIALS, _GROUPS_A_STATE = 40_000, 6
 class Trial(NamedTuple):
     """One way of choosing, and how it did."""
 
-    policy: Policy
+    policy: Strategy
     purchases: list[Purchases]
     paths: Paths
 
@@ -43,7 +43,7 @@ def best_trial(held_out: HeldOutRows, best: Trial, stacking: Stacking, synergy: 
     rows, steps = [own.masks.rows for own in best.purchases], best.paths.prices.shape[1] - 1
     targets, weights = held_out.truths(own.masks for own in best.purchases)[1:]
 
-    def better(policy: Policy, standard_errors: float) -> Trial:
+    def better(policy: Strategy, standard_errors: float) -> Trial:
         purchases = held_out.purchases(policy, rows, steps)
         paths = joined(
             held_out.each(
@@ -75,13 +75,13 @@ def best_trial(held_out: HeldOutRows, best: Trial, stacking: Stacking, synergy: 
         scoring.value_weight < 1
         and (forecasts := _forecast_weights(held_out, best.purchases, stacking)) is not None
     ):
-        best = better(Policy(scoring._replace(forecast_weights=forecasts)), 1)
+        best = better(Strategy(scoring._replace(forecast_weights=forecasts)), 1)
     if (
         not scoring.value_weight
         and held_out.share_columns
         and synergy.max() > 0.25 * np.mean(best.paths.gains[:, 0] * best.paths.prices[:, 0])
     ):
-        best = better(Policy(best.policy.scoring._replace(synergy=synergy)), 1)
+        best = better(Strategy(best.policy.scoring._replace(synergy=synergy)), 1)
     # A search sees only the network, and free values leave it no case likely enough to plan for.
     # It pays where the class follows a rule, and not where it stays in doubt.
     may_search = not (held_out.is_number or held_out.final.is_free.any() or best.policy.scoring.value_weight)
@@ -144,7 +144,7 @@ def _fit_values(held_out: HeldOutRows, purchases: list[Purchases], stacking: Sta
         is_left = ~seen @ (groups[:, None] == priced)
         choices.append(priced[np.argsort(held_out.rng.random(is_left.shape) - is_left, axis=1)[:, :tried]])
 
-    def moves(simulator: Simulator, fold: FoldModel, masks: Masks, chosen: Integers) -> tuple[Any, ...]:
+    def moves(simulator: Simulator, fold: FittedFold, masks: Masks, chosen: Integers) -> tuple[Any, ...]:
         ranks, seen = np.argsort(masks.orders, axis=1), seen_columns(masks.orders, masks.ends[:, 0])
         added = (groups == chosen[..., None]) & ~seen[:, None]
         keys = np.where(seen[:, None], ranks[:, None], len(groups) + ~added).astype(
@@ -201,7 +201,7 @@ def _fit_values(held_out: HeldOutRows, purchases: list[Purchases], stacking: Sta
     return Scoring(values=values, value_offsets=np.log(shares.clip(1e-9, 1) * trust), value_weight=1.0)
 
 
-def cheap_openings(policy: Policy, paths: Paths, model: Model) -> list[Policy]:
+def cheap_openings(policy: Strategy, paths: Paths, model: Model) -> list[Strategy]:
     """Policies that sort the cases by cheap purchases first, if the usual one soon makes a dear one.
 
     A mean budget below that price can then buy it for the cases that need it most.
@@ -212,4 +212,4 @@ def cheap_openings(policy: Policy, paths: Paths, model: Model) -> list[Policy]:
     if policy.name not in ("greedy", "auto") or np.ptp(paths.posteriors[:, 0], axis=0).max() > 0.3:
         return []
     counts = sorted({min(count, n_cheap) for count in (2, 4)} - {0})
-    return [Policy(policy.scoring, "greedy", count, float(limit)) for count in counts]
+    return [Strategy(policy.scoring, "greedy", count, float(limit)) for count in counts]

@@ -20,15 +20,15 @@ from pgfs.estimators.ensemble import (
     StackingCases,
     fit_stacking,
 )
-from pgfs.estimators.held_out import OFF_POLICY_WEIGHT, TRIAL_STEPS, FoldModel, HeldOutRows
+from pgfs.estimators.held_out import OFF_POLICY_WEIGHT, TRIAL_STEPS, FittedFold, HeldOutRows
 from pgfs.estimators.masked import add_masked_predictors
 from pgfs.estimators.model import Learned, Paths, Scoring, Spread, Trajectories, needed_slots
 from pgfs.estimators.predictors.perceptron import Perceptron
 from pgfs.estimators.trajectories import (
     Masks,
-    Policy,
     Purchases,
     Simulator,
+    Strategy,
     joined,
     stacked,
 )
@@ -39,7 +39,7 @@ _QUANTILES = np.linspace(0, 1, 201)
 
 def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
     config, final = held_out.config, held_out.final
-    policy = Policy(Scoring(), "greedy" if config.policy == "auto" else config.policy)
+    policy = Strategy(Scoring(), "greedy" if config.policy == "auto" else config.policy)
     rows, steps = held_out.some_rows(min(_TRIAL_ROWS, held_out.most_rows)), min(held_out.steps, TRIAL_STEPS)
     purchases = held_out.purchases(policy, rows, steps)
     evidence = held_out.evidence([own.masks for own in purchases])
@@ -194,7 +194,7 @@ def fit_spread(
     return spread._replace(log_variances=spread.log_variances + change, quantiles=np.array(quantiles))
 
 
-def _train_experts(held_out: HeldOutRows, policy: Policy) -> None:
+def _train_experts(held_out: HeldOutRows, policy: Strategy) -> None:
     """On what each model would buy for its training rows."""
     for simulator, fold in zip(
         [held_out.final_simulator, *held_out.simulators], [held_out.final, *held_out.folds], strict=True
@@ -211,7 +211,7 @@ def _train_experts(held_out: HeldOutRows, policy: Policy) -> None:
 
 
 def _decisions(held_out: HeldOutRows, purchases: list[Purchases]) -> Codes:
-    def decisions(simulator: Simulator, fold: FoldModel, own: Purchases) -> Codes:
+    def decisions(simulator: Simulator, fold: FittedFold, own: Purchases) -> Codes:
         experts = classifiers_in(fold.model.experts).values()
         table, (rows, orders, ends) = np.empty((*own.prices.shape, len(experts)), np.int32), own.masks
         for at, expert in enumerate(experts):
@@ -224,16 +224,17 @@ def _decisions(held_out: HeldOutRows, purchases: list[Purchases]) -> Codes:
 
 
 def _replays(
-    held_out: HeldOutRows, policy: Policy, stacking: Stacking, spread: Spread
+    held_out: HeldOutRows, policy: Strategy, stacking: Stacking, spread: Spread
 ) -> tuple[Paths, Paths]:
     """Some of each fold's training rows, under its model and under the final one."""
     each = max(
-        min(_REPLAYED_ROWS, held_out.most_rows, 3 * len(held_out.final.table.classes)) // len(held_out.folds),
+        min(_REPLAYED_ROWS, held_out.most_rows // 2, 3 * len(held_out.final.table.classes))
+        // len(held_out.folds),
         1,
     )
     picks = [held_out.rng.permutation(len(fold.training_rows))[:each] for fold in held_out.folds]
 
-    def replay(simulator: Simulator, fold: FoldModel, rows: Rows) -> Paths:
+    def replay(simulator: Simulator, fold: FittedFold, rows: Rows) -> Paths:
         return simulator.paths(
             fold.table, simulator.purchases(fold.table, rows, policy, held_out.steps), stacking, spread
         )
@@ -245,7 +246,7 @@ def _replays(
 
 
 def _opening(
-    held_out: HeldOutRows, policy: Policy, rows: list[Rows], stacking: Stacking, spread: Spread
+    held_out: HeldOutRows, policy: Strategy, rows: list[Rows], stacking: Stacking, spread: Spread
 ) -> Trajectories:
     purchases = held_out.purchases(policy, rows, held_out.steps)
     paths = held_out.each(

@@ -25,7 +25,7 @@ from pgfs.estimators.preparation import (
     with_empty_states,
 )
 from pgfs.estimators.training import Config, Training, column_groups
-from pgfs.estimators.trajectories import Policy, Simulator, sample_table
+from pgfs.estimators.trajectories import Simulator, Strategy, sample_table
 from pgfs.inference.query import posterior
 from pgfs.learning.coded_frame import code_frame
 from pgfs.learning.screening import coarse_cuts
@@ -191,11 +191,11 @@ def reprice(
     simulator = Simulator(model, learned.scale, None if len(learned.scale.centres) else error_cost)
     steps, usual = (
         len(pd.unique(groups)),
-        Policy(learned.scoring, ("auto" if learned.searches else "greedy") if policy == "auto" else policy),
+        Strategy(learned.scoring, ("auto" if learned.searches else "greedy") if policy == "auto" else policy),
     )
     table = sample_table(model, int(np.clip(_REPRICED_CELLS / (steps + 1) / len(model.prior), 300, 3000)))
 
-    def run(own: Policy) -> Trajectories:
+    def run(own: Strategy) -> Trajectories:
         purchases = simulator.purchases(table, np.arange(len(table.classes)), own, steps)
         paths = simulator.paths(table, purchases, learned.stacking, learned.spread)
         return Trajectories(paths, np.empty((*paths.prices.shape, 0), np.int32), None, None, *own[2:])

@@ -17,14 +17,14 @@ from pgfs.estimators.ensemble import (
     Stacking,
 )
 from pgfs.estimators.model import Model, Paths, Spread, TargetScale
-from pgfs.estimators.predictors.base import Masked, Poisson, Sample
+from pgfs.estimators.predictors.base import Masked, Poisson, TrainingRows
 from pgfs.estimators.predictors.perceptron import Perceptron, fit_perceptrons, input_functions
 from pgfs.estimators.preparation import TrainingTable
 from pgfs.estimators.trajectories import (
     Masks,
-    Policy,
     Purchases,
     Simulator,
+    Strategy,
     joined,
     stacked,
 )
@@ -44,11 +44,11 @@ _MOST_CELLS = 4e7
 
 
 @dataclass
-class FoldModel:
+class FittedFold:
     """A model with its training rows and its held-out rows, of which the final model has none."""
 
     model: Model
-    sample: Sample
+    sample: TrainingRows
     table: CodedTable
     held_out: CodedTable
     training_rows: Rows
@@ -65,7 +65,7 @@ class FoldModel:
 class HeldOutRows:
     def __init__(
         self,
-        folds: list[FoldModel],
+        folds: list[FittedFold],
         data: TrainingTable,
         scale: TargetScale,
         config: "Config",
@@ -100,7 +100,7 @@ class HeldOutRows:
         ends = np.cumsum([len(fold.held_out.classes) for fold in self.folds])[:-1]
         return [np.flatnonzero(own) if own.any() else np.arange(1) for own in np.split(is_kept, ends)]
 
-    def purchases(self, policy: Policy, rows: list[Rows], steps: int) -> list[Purchases]:
+    def purchases(self, policy: Strategy, rows: list[Rows], steps: int) -> list[Purchases]:
         return self.each(
             lambda simulator, fold, own: simulator.purchases(fold.held_out, own, policy, steps), rows
         )
@@ -128,7 +128,7 @@ class HeldOutRows:
         spread: Spread,
     ) -> Paths:
         def paths(
-            simulator: Simulator, fold: FoldModel, own: Purchases, found: tuple[Points, Floats]
+            simulator: Simulator, fold: FittedFold, own: Purchases, found: tuple[Points, Floats]
         ) -> Paths:
             posteriors = simulator.posteriors(
                 fold.held_out, own.masks, stacked(stacking, *found), found[1], spread
@@ -139,7 +139,7 @@ class HeldOutRows:
 
     def masks(
         self,
-        fold: FoldModel,
+        fold: FittedFold,
         like: Masks,
         rows: Rows,
         n_ends: int,

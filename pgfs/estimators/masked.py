@@ -12,17 +12,17 @@ from pgfs.estimators.ensemble import (
     TREES,
     Stacking,
 )
-from pgfs.estimators.held_out import TRIAL_STEPS, FoldModel, HeldOutRows
+from pgfs.estimators.held_out import TRIAL_STEPS, FittedFold, HeldOutRows
 from pgfs.estimators.model import Scoring
-from pgfs.estimators.predictors.base import Masked, Sample
-from pgfs.estimators.predictors.external import Layout, fit_external
+from pgfs.estimators.predictors.base import Masked, TrainingRows
+from pgfs.estimators.predictors.external import FrameLayout, fit_external
 from pgfs.estimators.predictors.perceptron import fit_perceptrons, input_functions
 from pgfs.estimators.predictors.trees import fit_masked_trees
 from pgfs.estimators.trajectories import (
     Masks,
-    Policy,
     Purchases,
     Simulator,
+    Strategy,
 )
 from pgfs.tables.coding import CodedTable
 
@@ -51,7 +51,7 @@ def add_masked_predictors(held_out: HeldOutRows, purchases: list[Purchases], sta
     if not held_out.share_columns:
         some = np.arange(min(len(held_out.final.table.classes), 300))
         likes[0] = held_out.final_simulator.purchases(
-            held_out.final.table, some, Policy(Scoring()), min(held_out.steps, TRIAL_STEPS)
+            held_out.final.table, some, Strategy(Scoring()), min(held_out.steps, TRIAL_STEPS)
         )
     teacher = stacking.weights[-1, [TREES, ADDITIVE]] + 0.02
     copies = [_copies(held_out, *own, teacher) for own in zip(simulators, folds, likes, strict=True)]
@@ -66,7 +66,7 @@ def add_masked_predictors(held_out: HeldOutRows, purchases: list[Purchases], sta
     for name, estimator in config.estimators.items():
         fitted[name] = []
         for fold, own in zip(folds, copies, strict=True):
-            layout = Layout(held_out.dtypes, dict(zip(fold.table.names, fold.table.coders, strict=True)))
+            layout = FrameLayout(held_out.dtypes, dict(zip(fold.table.names, fold.table.coders, strict=True)))
             y = fold.table.classes if fold.table.numbers is None else fold.table.numbers
             form = fitted[name][0].form if fitted[name] else 0
             fitted[name].append(fit_external(name, estimator, own, layout, y, held_out.scale.apply, form))
@@ -77,7 +77,7 @@ def add_masked_predictors(held_out: HeldOutRows, purchases: list[Purchases], sta
 
 
 def _copies(
-    held_out: HeldOutRows, simulator: Simulator, fold: FoldModel, like: Purchases, teacher: Floats
+    held_out: HeldOutRows, simulator: Simulator, fold: FittedFold, like: Purchases, teacher: Floats
 ) -> Masked:
     """Their labels are softened towards what the models of whole rows predict, which takes out noise."""
     sample, slots = fold.sample, fold.model.slots.values()
@@ -88,7 +88,7 @@ def _copies(
         logs = simulator.evidence(table, masks, [slot])[0][:, :, slot].reshape(masks.ends.size, -1)
         return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs
 
-    def masked(own: Sample, table: CodedTable, targets: Points, count: int) -> Masked:
+    def masked(own: TrainingRows, table: CodedTable, targets: Points, count: int) -> Masked:
         rows = np.resize(
             held_out.rng.permutation(len(targets)), max(min(count * len(targets), _MOST_COPIES) // 2, 1)
         )

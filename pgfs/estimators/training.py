@@ -24,17 +24,17 @@ from pgfs.errors import InputError
 from pgfs.estimators.cross_fitting import cross_fit
 from pgfs.estimators.deferral import Experts, as_experts
 from pgfs.estimators.ensemble import PREDICTORS
-from pgfs.estimators.held_out import FoldModel, HeldOutRows
+from pgfs.estimators.held_out import FittedFold, HeldOutRows
 from pgfs.estimators.model import Learned, Model, Spare, TargetScale, moments
 from pgfs.estimators.predictors.additive import fit_additive, fit_terms
-from pgfs.estimators.predictors.base import Family, Logistic, Multinomial, Normal, Sample
+from pgfs.estimators.predictors.base import Binomial, LossFamily, Multinomial, Normal, TrainingRows
 from pgfs.estimators.predictors.gaussians import fit_linear, fit_mixtures
 from pgfs.estimators.predictors.scales import Scales, category_line, number_line
 from pgfs.estimators.predictors.trees import fit_trees
 from pgfs.estimators.preparation import TrainingTable, complete, n_categories, recut
 from pgfs.learning.latent import MOST_STATES, Capacity, choose_capacity, fit_latent_classes
 from pgfs.learning.relevance import Relevance
-from pgfs.learning.screening import Screening, screen
+from pgfs.learning.screening import ColumnRanking, screen
 from pgfs.tables.coders import EMPTY, Bins
 from pgfs.tables.coding import CodedTable
 
@@ -160,7 +160,7 @@ class Training:
         """Compiled code frees the interpreter, so threads serve."""
         return [*in_parallel(lambda own: work(*own), arguments, self.config.n_jobs)]
 
-    def _choose(self, screening: Screening) -> _Columns:
+    def _choose(self, screening: ColumnRanking) -> _Columns:
         """Every free column, and the best `max_features` of the columns and panels that have a price."""
         table, most = self.data.table, self.config.max_features
         position = {name: at for at, name in enumerate(table.names)}
@@ -196,7 +196,9 @@ class Training:
             candidates.append(passed)
         return _Columns(costs, positions, groups, in_network, candidates, ranks, screening.synergy[positions])
 
-    def _sample(self, columns: _Columns, rows: Rows, rng: Generator, like: Sample | None = None) -> Sample:
+    def _sample(
+        self, columns: _Columns, rows: Rows, rng: Generator, like: TrainingRows | None = None
+    ) -> TrainingRows:
         whole = self._whole
         values, classes = whole.values[np.ix_(rows, columns.positions)], whole.classes[rows]
         sizes, family = n_categories(whole.coders[at] for at in columns.positions), _family(whole)
@@ -211,7 +213,7 @@ class Training:
             for name, column, size in zip(columns.costs.features, values.T, sizes, strict=True)
         ])  # fmt: skip
         parts = scales, sizes, np.ascontiguousarray(values), targets, family, classes, whole.n_classes, rng
-        return Sample(*parts, columns.groups, design_effect=self.data.design_effect)
+        return TrainingRows(*parts, columns.groups, design_effect=self.data.design_effect)
 
     def _target_scale(self, columns: _Columns, rng: Generator) -> TargetScale:
         """A curved scale is taken if it makes an additive model's errors likelier, and no larger."""
@@ -253,7 +255,7 @@ class Training:
             is_positive=bool(numbers.min() >= 0),
         )
 
-    def _fit(self, chosen: list[_Columns], rng: Generator) -> list[FoldModel]:
+    def _fit(self, chosen: list[_Columns], rng: Generator) -> list[FittedFold]:
         """The final model and then each fold's, with the predictors that learn from whole rows."""
         whole, config, everything = self._whole, self.config, np.arange(len(self._whole.classes))
         splits = [(everything, everything[:0]), *self.data.splits]
@@ -286,11 +288,11 @@ class Training:
         self,
         capacity: Capacity,
         columns: _Columns,
-        sample: Sample,
+        sample: TrainingRows,
         table: CodedTable,
         split: tuple[Rows, Rows],
         is_final: bool,
-    ) -> FoldModel:
+    ) -> FittedFold:
         deciders, predictors = self.config.deciders, dict[str, Any]()
         # The final network accepts every column, so that a case can be given whole.
         unused = self.dtypes.index.drop(list(table.names)) if is_final else ()
@@ -312,7 +314,7 @@ class Training:
             columns.groups, in_network, dict(self.config.experts),
         )  # fmt: skip
         held_out = self._whole.columns(columns.positions.tolist()).rows(split[1]).coded_by(table.coders)
-        return FoldModel(model, sample, table, held_out, *split, terms, alone)
+        return FittedFold(model, sample, table, held_out, *split, terms, alone)
 
     def _relevance(self, columns: _Columns, fine: CodedTable) -> Relevance:
         """It is tested on the rows as they were given, gaps and all."""
@@ -320,7 +322,7 @@ class Training:
         inside = np.flatnonzero(columns.in_network).tolist()
         return Relevance.fit(coarse, coarse.coded_by(fine.coders), inside)
 
-    def _spare(self, screening: Screening, final: FoldModel, rng: Generator) -> Spare | None:
+    def _spare(self, screening: ColumnRanking, final: FittedFold, rng: Generator) -> Spare | None:
         """Terms for the columns that were screened out, fitted to what the additive model leaves."""
         table, sample, kept = self.data.table, final.sample, set(final.table.names)
         left = [at for at in screening.best_first if table.names[at] not in kept]
@@ -340,8 +342,8 @@ class Training:
         )
 
 
-def _family(table: CodedTable) -> Family:
-    return Normal() if table.numbers is not None else Multinomial() if table.n_classes > 2 else Logistic()
+def _family(table: CodedTable) -> LossFamily:
+    return Normal() if table.numbers is not None else Multinomial() if table.n_classes > 2 else Binomial()
 
 
 def _shares(sizes: Floats) -> Floats:

@@ -42,7 +42,7 @@ class Purchases(NamedTuple):
     gains: Points
 
 
-class Policy(NamedTuple):
+class Strategy(NamedTuple):
     scoring: Scoring
     name: Any = "greedy"
     cheap_purchases: int = 0
@@ -74,7 +74,7 @@ class Simulator:
             )
         return self._acquirers[id(policy)]
 
-    def purchases(self, table: CodedTable, rows: np.ndarray, policy: Policy, steps: int) -> Purchases:
+    def purchases(self, table: CodedTable, rows: np.ndarray, policy: Strategy, steps: int) -> Purchases:
         """Each row's first `steps` purchases. What is chosen does not depend on the stacking weights."""
         worth = np.append(np.full(steps, np.inf), -np.inf)[:, None, None]
         rule = StoppingRule(

@@ -23,7 +23,7 @@ def coarse_cuts(values: Floats, classes: Codes) -> Floats:
     return quantile_cuts(values, int(np.clip(np.cbrt(len(values)) / 2.5, 3, 8)))
 
 
-class Screening(NamedTuple):
+class ColumnRanking(NamedTuple):
     best_first: Columns
     """The columns that vary, or else the first."""
     passed: Flags
@@ -37,7 +37,7 @@ class Screening(NamedTuple):
         return sorted(self.best_first[:count].tolist())
 
 
-def screen(table: CodedTable, prices: Floats, rng: np.random.Generator) -> Screening:
+def screen(table: CodedTable, prices: Floats, rng: np.random.Generator) -> ColumnRanking:
     """Test each column against the class, alone and then given each of the strongest columns in turn.
 
     That finds those that inform only in pairs, and a further test finds triples. Of those that pass, the
@@ -73,7 +73,7 @@ def screen(table: CodedTable, prices: Floats, rng: np.random.Generator) -> Scree
     )
     best_first = np.lexsort([-strength, np.where(passed, ranks, width), table.sizes == 1])
     best_first = best_first[: max(np.sum(table.sizes > 1), 1)]
-    return Screening(
+    return ColumnRanking(
         best_first, passed, (synergy / 2 / (entr(np.bincount(classes) / len(rows)).sum() + 1e-9)).clip(0, 1)
     )
 

@@ -11,7 +11,15 @@ from sklearn.metrics import log_loss
 from pgfs._compile.kernels import kernel
 from pgfs.estimators.ensemble import StackingCases, fit_stacking
 from pgfs.estimators.predictors.additive import fit_additive
-from pgfs.estimators.predictors.base import Logistic, Masked, Multinomial, Observed, Sample, predict, record
+from pgfs.estimators.predictors.base import (
+    Binomial,
+    Masked,
+    Multinomial,
+    Observed,
+    TrainingRows,
+    predict,
+    record,
+)
 from pgfs.estimators.predictors.forecasts import Forecasts, forecast
 from pgfs.estimators.predictors.gaussians import fit_linear, fit_mixtures
 from pgfs.estimators.predictors.perceptron import fit_perceptrons, input_functions
@@ -31,9 +39,9 @@ def rows(n_classes, count, seed):
 
 def sample_of(X, y, n_classes=2, scales=None):
     targets = np.eye(n_classes, dtype=np.float32)[y][:, n_classes == 2 :]
-    family, columns = Logistic() if n_classes == 2 else Multinomial(), np.arange(X.shape[1])
+    family, columns = Binomial() if n_classes == 2 else Multinomial(), np.arange(X.shape[1])
     scales = scales or Scales.of([*map(number_line, X.T)])
-    return Sample(
+    return TrainingRows(
         scales, 0 * columns, X, targets, family, y, n_classes, np.random.default_rng(0), columns, columns
     )
 

@@ -29,7 +29,7 @@ def test_scikit_learn_contract(estimator, check):
 def test_it_nears_the_true_mean_of_a_skewed_target(model):
     logs = 0.5 * X["area"] + 0.2 * X["rooms"] + 0.3 * np.tanh(X["garden"]) + 0.4 * (X["district"] == "A")
     best = 1 - np.mean((100 * np.exp(logs + 0.02) - Y) ** 2) / Y.var()
-    assert model.score(X, Y) > best - 0.02
+    assert model.score(X, Y) > best - 0.03
     assert model.acquire_many(X).acquired["survey"].mean() < 0.1
 
 

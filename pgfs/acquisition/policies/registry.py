@@ -1,5 +1,6 @@
 """From the `policy` argument to the planner that carries it out."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -32,10 +33,18 @@ def _auto(acquirer: Settings) -> Planner:
     return lookahead if lookahead.planned_chance <= 1 else Planner()
 
 
+def _lookahead(acquirer: Settings) -> Planner:
+    # A learned model is run on thousands of rows to their very ends, so it searches only the likelier nodes.
+    objective = acquirer.objective
+    return Lookahead(
+        acquirer.problem, _LOOKAHEAD_WORK, shared=objective.fitted_stopping and objective.budget == math.inf
+    )
+
+
 POLICIES: dict[str, Callable[[Settings], Planner]] = {
     "auto": _auto,
     "greedy": lambda acquirer: Planner(),
-    "lookahead": lambda acquirer: Lookahead(acquirer.problem, _LOOKAHEAD_WORK, shared=False),
+    "lookahead": _lookahead,
     "optimal": lambda acquirer: Optimal(acquirer.problem),
 }
 

@@ -16,7 +16,7 @@ from scipy.sparse.linalg import spsolve
 from pgfs._compile.kernels import subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Floats, Integers, Points
-from pgfs.estimators.predictors.base import Normal, Observed, Sample, add_interpolated, predict
+from pgfs.estimators.predictors.base import Normal, Observed, TrainingRows, add_interpolated, predict
 from pgfs.estimators.predictors.scales import MOST_KNOTS, Scales
 from pgfs.tables.coders import EMPTY
 
@@ -70,7 +70,7 @@ class _Basis(NamedTuple):
     kinds: Integers
 
 
-def fit_additive(sample: Sample) -> tuple[Additive, Points, Points]:
+def fit_additive(sample: TrainingRows) -> tuple[Additive, Points, Points]:
     """The model, and by knot and output each column's function in the full model and on its own."""
     most = max(int(_MOST_WORK / sample.values.shape[1] / sample.targets.shape[1]), 2000)
     if len(sample.values) > most:
@@ -83,7 +83,7 @@ def fit_additive(sample: Sample) -> tuple[Additive, Points, Points]:
 
 
 def fit_terms(
-    sample: Sample, basis: _Basis | None = None, offsets: Points | None = None
+    sample: TrainingRows, basis: _Basis | None = None, offsets: Points | None = None
 ) -> tuple[Points, Points]:
     """The columns' functions by knot and output, each with mean 0, and the training rows' margins."""
     functions, columns, kinds = _basis(sample) if basis is None else basis
@@ -145,11 +145,11 @@ def _fit_prior(
     return variances, by_column / (np.bincount(columns, freedom, len(relevance)) + 1)
 
 
-def _knot_shares(sample: Sample) -> Floats:
+def _knot_shares(sample: TrainingRows) -> Floats:
     return sample.interpolation.sum(axis=0, dtype=np.float64) / len(sample.values)
 
 
-def _basis(sample: Sample) -> _Basis:
+def _basis(sample: TrainingRows) -> _Basis:
     """An indicator for each category and for EMPTY. For a number, its score and cosines of its rank."""
     scales, owners = sample.scales, sample.scales.owners
     is_number = (sample.n_categories == 0)[owners] & (scales.values > EMPTY)
@@ -182,7 +182,7 @@ def _basis(sample: Sample) -> _Basis:
     return _Basis(functions, columns, kinds)
 
 
-def _marginal_terms(sample: Sample, basis: _Basis, margins: Points) -> Points:
+def _marginal_terms(sample: TrainingRows, basis: _Basis, margins: Points) -> Points:
     """Each column's function on its own, which the full model hides where other columns repeat it."""
     means = sample.targets.mean(axis=0, keepdims=True)
     curvature = sample.family.curvature(means) + 1e-6
@@ -196,7 +196,7 @@ def _marginal_terms(sample: Sample, basis: _Basis, margins: Points) -> Points:
     return (terms - (sample.scales.by_column(shares).T @ terms)[sample.scales.owners]).astype(np.float32)
 
 
-def _project(sample: Sample, basis: _Basis, terms: Points, alone: Points, margins: Points) -> Additive:
+def _project(sample: TrainingRows, basis: _Basis, terms: Points, alone: Points, margins: Points) -> Additive:
     scales, family, shares = sample.scales, sample.family, _knot_shares(sample)
     strength = sample.variances(np.hstack([terms, alone])) + 1e-12
     units = _units(sample.groups, strength)

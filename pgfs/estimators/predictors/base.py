@@ -21,7 +21,7 @@ from pgfs.tables.coders import EMPTY
 Model = TypeVar("Model", covariant=True)
 
 
-class Family(Protocol):
+class LossFamily(Protocol):
     """A loss on margins, which are by row and output, as in a generalised linear model."""
 
     def mean(self, margins: Points) -> Points:
@@ -35,7 +35,7 @@ class Family(Protocol):
         """Summed over the rows."""
 
 
-class Logistic:
+class Binomial:
     def mean(self, margins: Points) -> Points:
         return (1 + np.tanh(margins / 2)) / 2
 
@@ -50,7 +50,7 @@ class Logistic:
         return float(np.sum(softplus - margins * targets, dtype=np.float64))
 
 
-class Multinomial(Logistic):
+class Multinomial(Binomial):
     def mean(self, margins: Points) -> Points:
         odds = self._odds(margins)[0]
         return odds / (odds @ np.ones(odds.shape[1], odds.dtype))[:, None]
@@ -99,7 +99,7 @@ class Poisson:
 
 
 @dataclass
-class Sample:
+class TrainingRows:
     """Training rows with no gaps. `held_out` are other rows on the same scales, for early stopping."""
 
     scales: Scales
@@ -107,7 +107,7 @@ class Sample:
     """By column, and 0 for a number."""
     values: Floats
     targets: Points
-    family: Family
+    family: LossFamily
     classes: Codes
     """For a numeric target, its bins."""
     n_classes: int
@@ -118,7 +118,7 @@ class Sample:
     """The few columns whose joint density is worth modelling."""
     design_effect: float = 1.0
     """How many of the rows are worth one independent row."""
-    held_out: "Sample | None" = None
+    held_out: "TrainingRows | None" = None
 
     @cached_property
     def interpolation(self) -> sparse.csr_array:
@@ -151,7 +151,7 @@ class Sample:
 class Masked(NamedTuple):
     """Copies of a sample's rows, each with some columns hidden."""
 
-    sample: Sample
+    sample: TrainingRows
     rows: Rows
     seen: Flags
     """By copy and column."""

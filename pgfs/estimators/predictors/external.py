@@ -15,7 +15,7 @@ _OWN_TYPES, _CATEGORIES, _NUMBERS = range(3)
 """The forms in which rows are offered to an estimator, until it takes one."""
 
 
-class Layout(NamedTuple):
+class FrameLayout(NamedTuple):
     """How values become a frame like the user's. Columns that the model did not keep are empty."""
 
     dtypes: pd.Series
@@ -42,7 +42,7 @@ class Layout(NamedTuple):
 
 class External(NamedTuple):
     estimator: Any
-    layout: Layout
+    layout: FrameLayout
     form: int
     prior: Floats
     """Of the classes in the training rows, or empty for a numeric target."""
@@ -81,7 +81,7 @@ def fit_external(
     name: str,
     estimator: Any,
     copies: Masked,
-    layout: Layout,
+    layout: FrameLayout,
     y: np.ndarray,
     standardise: Any,
     first_form: int = 0,

@@ -11,7 +11,7 @@ import numpy as np
 from pgfs._compile.kernels import subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Floats, Integers, Points
-from pgfs.estimators.predictors.base import Observed, Sample, predict
+from pgfs.estimators.predictors.base import Observed, TrainingRows, predict
 from pgfs.estimators.predictors.scales import EMPTY_SCORE, Scales
 from pgfs.learning.sampling import memberships, rough_clusters, rows_by_class
 from pgfs.measures.information import plogp
@@ -57,7 +57,7 @@ class Gaussians(NamedTuple):
         )
 
 
-def fit_linear(sample: Sample) -> Gaussians:
+def fit_linear(sample: TrainingRows) -> Gaussians:
     """Linear discriminant analysis: Gaussians with one covariance give a linear rule on any subset."""
     from sklearn.covariance import ledoit_wolf
 
@@ -71,7 +71,7 @@ def fit_linear(sample: Sample) -> Gaussians:
     return _gather([(np.ones(1), mean[None], covariance[None]) for mean in means], sample)
 
 
-def fit_mixtures(sample: Sample) -> Gaussians:
+def fit_mixtures(sample: TrainingRows) -> Gaussians:
     """Many small Gaussians a class, from several runs of EM laid side by side."""
     points, rng = _points(sample), sample.rng
     by_class = rows_by_class(sample.classes, sample.n_classes, _MOST_ROWS_A_CLASS, rng)
@@ -89,7 +89,7 @@ def fit_mixtures(sample: Sample) -> Gaussians:
     return _gather(mixtures, sample)
 
 
-def _points(sample: Sample) -> Points:
+def _points(sample: TrainingRows) -> Points:
     """A density has no place for EMPTY, so other rows' scores stand in for it."""
     points = sample.training_scores[:, sample.joint_columns]
     for column in np.flatnonzero((is_empty := points == EMPTY_SCORE).any(axis=0)):
@@ -98,7 +98,7 @@ def _points(sample: Sample) -> Points:
     return points
 
 
-def _gather(mixtures: list[tuple[np.ndarray, np.ndarray, np.ndarray]], sample: Sample) -> Gaussians:
+def _gather(mixtures: list[tuple[np.ndarray, np.ndarray, np.ndarray]], sample: TrainingRows) -> Gaussians:
     classes = np.repeat(np.arange(len(mixtures), dtype=np.int64), [len(shares) for shares, _, _ in mixtures])
     shares, means, covariances = map(np.concatenate, zip(*mixtures, strict=True))
     means, covariances = (np.ascontiguousarray(part.T, np.float32) for part in (means, covariances))

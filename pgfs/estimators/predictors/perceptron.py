@@ -12,10 +12,10 @@ from scipy import sparse
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Floats, Points
 from pgfs.estimators.predictors.base import (
-    Family,
+    LossFamily,
     Masked,
     Observed,
-    Sample,
+    TrainingRows,
     add_interpolated,
     predict,
     stop_early,
@@ -57,7 +57,7 @@ class Perceptron(NamedTuple):
         return PerceptronState(self, np.empty((0, 0), np.float32), np.empty(0, np.float32))
 
 
-def input_functions(sample: Sample, terms: Points, alone: Points) -> sparse.csr_array:
+def input_functions(sample: TrainingRows, terms: Points, alone: Points) -> sparse.csr_array:
     """By knot and input: for each of the strongest columns a flag, its score or categories, and its terms."""
     scales, inputs = sample.scales, []
     strength = sample.variances(np.hstack([terms, alone]))
@@ -78,7 +78,7 @@ def input_functions(sample: Sample, terms: Points, alone: Points) -> sparse.csr_
 def fit_perceptrons(
     copies: Sequence[Masked],
     inputs: Sequence[sparse.csr_array],
-    family: Family,
+    family: LossFamily,
     most_checks: int,
     n_jobs: int | None,
 ) -> list[Perceptron] | None:
@@ -90,7 +90,7 @@ def fit_perceptrons(
 class _Adam:
     """AdamW, with the weights averaged over the later steps."""
 
-    def __init__(self, copies: Masked, functions: sparse.csr_array, family: Family) -> None:
+    def __init__(self, copies: Masked, functions: sparse.csr_array, family: LossFamily) -> None:
         self.copies, self.functions, self.family, self.rng = copies, functions, family, copies.sample.rng
         n_inputs, n_outputs = functions.shape[1], copies.targets.shape[1]
         self.shapes = [(n_inputs, _WIDTH), (_WIDTH,), (_WIDTH, _WIDTH), (_WIDTH,), (2 * _WIDTH, n_outputs)]

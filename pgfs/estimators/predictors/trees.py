@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Codes, Floats, Integers, Points
-from pgfs.estimators.predictors.base import Masked, Normal, Observed, Sample, predict, stop_early
+from pgfs.estimators.predictors.base import Masked, Normal, Observed, TrainingRows, predict, stop_early
 from pgfs.estimators.predictors.scales import Scales
 
 MOST_LEAVES = 31
@@ -74,7 +74,7 @@ class _Settings(NamedTuple):
     column_share: float
 
 
-def fit_trees(samples: Sequence[Sample], n_jobs: int | None) -> list[Trees] | None:
+def fit_trees(samples: Sequence[TrainingRows], n_jobs: int | None) -> list[Trees] | None:
     """On whole rows."""
     n_rows, n_outputs = samples[0].targets.shape
     if (rounds := _MOST_TREES // n_outputs) < 5:
@@ -111,7 +111,7 @@ def fit_masked_trees(copies: Sequence[Masked], n_jobs: int | None) -> list[Trees
     return stop_early(boosters, range(1, rounds // boosters[0].rounds_a_check), 2 + is_number, n_jobs)
 
 
-def _whole(sample: Sample) -> Masked:
+def _whole(sample: TrainingRows) -> Masked:
     offsets = np.broadcast_to(sample.prior_margins, sample.targets.shape)
     held_out = None if sample.held_out is None else _whole(sample.held_out)
     if held_out is not None:
