@@ -67,6 +67,8 @@ class LearnedBatch(Batch):
     ----------
     columns : tuple of str
         Those columns, whether the model kept them or not.
+    deciders, deferrals : object
+        The raw records from which the other members are built. Their form may change.
     """
 
     columns: tuple[str, ...]
@@ -121,6 +123,8 @@ class RegressionResult(LearnedResult):
     ----------
     decided_by : str
         The members of the model that had a weight.
+    estimates, scale, errors : object
+        The raw records from which the other members are built. Their form may change.
     """
 
     estimates: np.ndarray
@@ -198,6 +202,8 @@ class RegressionBatch(LearnedBatch):
     ----------
     columns : tuple of str
         All the training table's columns.
+    estimates, scale, errors : object
+        The raw records from which the other members are built. Their form may change.
     """
 
     estimates: np.ndarray

@@ -9,7 +9,7 @@ from enum import Enum
 from functools import cached_property
 
 import pytest
-from numpydoc.docscrape import get_doc_object
+from numpydoc.docscrape import NumpyDocString, get_doc_object
 from numpydoc.validate import validate
 
 import pgfs
@@ -61,12 +61,15 @@ def faults(thing, owner=None, is_property=False):
     elif inspect.isclass(thing):
         owner = thing
         code = [each for name in ("__init__", "__post_init__") if is_ours(each := getattr(thing, name, None))]
-        is_like_its_base = "__init__" not in vars(thing) and thing.__base__ is pgfs.InputError
+        is_like_its_base = "__init__" not in vars(thing) and thing.__base__ in (
+            pgfs.InputError,
+            pgfs.InputWarning,
+        )
         if is_like_its_base or issubclass(thing, Enum) or getattr(thing, "_is_protocol", False):
             ignored.add("PR01")
         elif dataclasses.is_dataclass(thing) or issubclass(thing, tuple):  # its fields may be its attributes
-            sections = get_doc_object(thing, config={"show_class_members": False})
-            entries = [*sections["Parameters"], *sections["Attributes"]]
+            docs = [NumpyDocString(inspect.getdoc(base) or "") for base in thing.__mro__ if is_ours(base)]
+            entries = [entry for own in docs for entry in (*own["Parameters"], *own["Attributes"])]
             described = {name for entry in entries for name in entry.name.split(", ")}
             if all(name in described or name[0] == "_" for name in inspect.signature(thing).parameters):
                 ignored.add("PR01")
