@@ -35,6 +35,8 @@ _MISSING_WORDS = {*GAPS, "NA", "N/A", "n/a", "na", "<NA>", "None", "none", "NULL
 _SPACERS, _SYMBOLS, _MINUS = " '\u2019\u00a0\u202f", "$€£¥₹%", "\u2212"
 _CODE = re.compile("0[0-9]+|[-+]?[0-9]{19,}|[0-9]{2,}[eE][0-9]+")
 _FULL_WIDTH = re.compile("[\uff10-\uff19]")  # digits from East Asian keyboards
+MANY_COLUMNS = 100
+"""From here on, pandas is much faster with a matrix for each type than with separate columns."""
 _BATCH_CELLS = 2**16
 _MOST_SPELLINGS = 500
 
@@ -88,9 +90,9 @@ class ColumnReader:
         self._blocks, self._lines = blocks, lines
         numbers = self._numbers() if len(lines) else {}
         texts = self._texts([at for at in range(len(self._names)) if at not in numbers])
-        if len(numbers) < 100:
+        if len(self._names) < MANY_COLUMNS:
             frame = pd.DataFrame(dict(sorted((numbers | texts).items())), copy=False)
-        else:  # pandas takes thousands of columns much faster as matrices
+        else:
             alike = [{at: own for at, own in numbers.items() if own.dtype.kind == kind} for kind in "if"]
             parts = [pd.DataFrame(np.array([*part.values()]).T, columns=[*part]) for part in alike if part]
             frame = pd.concat([*parts, pd.DataFrame(texts, range(len(lines)))], axis=1)

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from pgfs._utils.names import Names, composed
 from pgfs.errors import FormatError, InputWarning
-from pgfs.io.tables.cells import SET_DECIMAL, TEXT, clean, gap_words, to_values
+from pgfs.io.tables.cells import MANY_COLUMNS, SET_DECIMAL, TEXT, clean, gap_words, to_values
 from pgfs.io.tables.layout import Row, column_names
 from pgfs.io.tables.options import Options, check_cells, check_columns, check_unpacked
 
@@ -129,7 +129,7 @@ def read_parquet(stream: BinaryIO, options: Options, cells_at_once: int | None) 
                 columns.append(_parquet_text(cells, gap_words(options.coder(name), options)))
             else:
                 columns.append(_parquet_column(cells))
-        frame = pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+        frame = pd.DataFrame(dict(zip(names, columns, strict=True)), copy=len(names) >= MANY_COLUMNS)
         frame.index = _row_numbers(len(frame), done)
         yield frame
         done += len(frame)
