@@ -273,6 +273,7 @@ class Training:
             clustered = np.flatnonzero(
                 columns.candidates[min(capacity.candidate, len(columns.candidates) - 1)]
             )
+            sample.best_first = np.argsort(columns.ranks, kind="stable").astype(np.int64)
             sample.joint_columns = np.sort(clustered[np.argsort(columns.ranks[clustered])][:_JOINT_COLUMNS])
             sample.held_out = self._sample(columns, held_out, own, sample) if len(held_out) else None
         is_final = [True] + [False] * len(self.data.splits)

@@ -116,6 +116,8 @@ class TrainingRows:
     """By column: columns that are always bought together have the same number."""
     joint_columns: Columns = field(default_factory=lambda: np.empty(0, np.intp))
     """The few columns whose joint density is worth modelling."""
+    best_first: Columns | None = None
+    """The columns by how far they bear on the target."""
     design_effect: float = 1.0
     """How many of the rows are worth one independent row."""
     held_out: "TrainingRows | None" = None

@@ -22,7 +22,7 @@ MOST_LEAVES = 31
 _LEAST_SHARE = 1e-5
 _MOST_TREES = 300
 _TREES_A_CHECK = 10
-_MOST_ROWS = 100_000
+_MOST_ROWS, _MOST_COLUMNS = 100_000, 100
 _UNSEEN = 255
 
 _NODE = np.dtype(
@@ -130,12 +130,15 @@ class _Booster:
         if (held_out := copies.held_out) is not None:
             bins = self._binned(held_out, held_out.sample.scores)
             self.parts.append((bins, held_out.offsets.astype(np.float32, "C")))
+        self.columns = (np.arange(len(self.cuts)) if sample.best_first is None else sample.best_first)[
+            :_MOST_COLUMNS
+        ]
         self.rounds_a_check = max(_TREES_A_CHECK // copies.targets.shape[1], 1)
         self.trees: list[tuple[int, np.ndarray]] = []
 
     def advance(self) -> None:
         settings, (bins, margins) = self.settings, self.parts[0]
-        n_columns = max(round(settings.column_share * len(self.cuts)), min(len(self.cuts), 5))
+        n_columns = max(round(settings.column_share * len(self.columns)), min(len(self.columns), 5))
         histograms = np.empty((2 * settings.leaves, n_columns, _UNSEEN + 1, 4), np.float32)
         steps = np.empty((2 * settings.leaves, _UNSEEN + 1), np.uint8)
         # With squared error the curvature is 1, and for classes about a fifth.
@@ -148,7 +151,7 @@ class _Booster:
             derivatives[:, 2] = 1
             for output in range(margins.shape[1]):
                 derivatives[rows, 0], derivatives[rows, 1] = slopes[:, output], curvatures[:, output]
-                columns = np.sort(self.rng.permutation(len(self.cuts))[:n_columns])
+                columns = np.sort(self.rng.permutation(np.sort(self.columns))[:n_columns])
                 nodes = np.zeros(2 * settings.leaves - 1, _NODE)
                 limits = settings.depth, settings.least_rows, penalty, settings.rate
                 growth = _Growth(
