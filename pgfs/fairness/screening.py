@@ -134,9 +134,9 @@ class Screening:
     def _new(self, *verdicts: str) -> list[int]:
         return [position for position in self._with(*verdicts) if position >= self._start]
 
-    def _withdraw(self, position: int, reason: str, *, near_miss: bool = False) -> None:
+    def _withdraw(self, position: int, reason: str) -> None:
         own = self.findings[position]
-        self.findings[position] = replace(own, verdict=UNDECIDED, reason=reason, near_miss=near_miss)
+        self.findings[position] = replace(own, verdict=UNDECIDED, reason=reason)
 
     def _in_context(self, pool: list[int]) -> tuple[list[Column], list[Sketch]]:
         """Some of the batch, then the earlier clear columns, then the admissible ones; and their sketches."""
@@ -238,8 +238,7 @@ class Screening:
                 contributions, members, worth[pool], attribute.limits[number], self._options.seed
             )
             for position in pool[np.setdiff1d(members, kept)]:
-                reason = "clear alone, but with the others it may add up to a leak"
-                self._withdraw(position, reason, near_miss=True)
+                self._withdraw(position, "clear alone, but with the others it may add up to a leak")
             sizes = [attribute.nats(size, number) for size in total]
             totals[check.group] = (*sizes, check.tolerance, SET_ALLOWANCE * check.tolerance)
         return pd.DataFrame(
