@@ -66,6 +66,9 @@ nav:
           - structures.md
       - Tables:
           - learning.md
+          - regression.md
+          - own-model.md
+          - learning-method.md
           - columns.md
           - published.md
           - instance-wise.md
