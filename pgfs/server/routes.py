@@ -1,28 +1,31 @@
 """The routes. Each replays its request on the model and keeps nothing of it."""
 
-import json
 import math
 import socket
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, get_type_hints
 
 import pandas as pd
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
+from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 import pgfs
 from pgfs._utils.names import Names, as_list
+from pgfs.acquisition.results import plain_value
 from pgfs.acquisition.session import Session
 from pgfs.errors import ImpossibleEvidenceError, InputError, OutOfRangeWarning
 from pgfs.explain.questions import (
@@ -48,7 +51,7 @@ _QUICK_SECONDS = 0.005
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _NOTE = "The server keeps no answers."
 _REFUSALS: dict[int | str, dict[str, Any]] = {
-    400: {"description": "The Host header is not allowed, or the body is not text."},
+    400: {"description": "The Host header is not allowed."},
     409: {"model": schemas.Refusal, "description": "The values do not go together, or pass the budget."},
     413: {"description": "The request is too large."},
     422: {"model": schemas.Refusal, "description": "A name or a value is not one that the model takes."},
@@ -79,6 +82,8 @@ class Service:
         self.others = questions(model, wording, self._knowable())
         self._features = Names(self.asked, "feature that can be bought")
         self._variables = Names([*self.asked, *self.others])
+        self._blank = model.start()
+        self._blank.next()  # every case's first choice is the same, and may take a search
         # Its text holds the value, which would reach the log. The reply's steps flag such a value.
         warnings.filterwarnings("ignore", category=OutOfRangeWarning)
         self.is_quick = self._warm_up() < _QUICK_SECONDS
@@ -162,14 +167,18 @@ class Service:
             with _blaming("known", key):
                 name = self._variables.name(key)
                 evidence[key] = _value(network, self.asked.get(name) or self.others[name], value)
-        with _blaming("known"):
-            session = self.model.start(evidence or None, stake=stake)
+        if evidence or stake != 1:
+            with _blaming("known"):
+                session = self.model.start(evidence or None, stake=stake)
+        else:
+            session = self._blank.copy()
         for key, value in answers:
             status = 422
             try:
                 question = self.asked.get(key) or self.asked[self._features.name(key)]
                 value, status = _value(network, question, value), 409
-                session.next()  # a suggested feature is bought as the policy chose, alone or in a panel
+                if self.acquirer.costs.panels:  # then the policy chooses how a feature is bought, too
+                    session.next()
                 session.observe(question.feature, value)
             except InputError as error:
                 raise _Refused(status, ["answers", key], error) from None
@@ -219,7 +228,9 @@ def _case_replies(batch: Any) -> list[dict[str, Any]]:
     if isinstance(posteriors.columns, pd.MultiIndex):
         posteriors = pd.DataFrame({name: by_state(posteriors[name]) for name in posteriors.columns.unique(0)})
     columns = {
-        "decision": decisions.to_dict("records") if decisions.ndim > 1 else decisions.tolist(),
+        "decision": decisions.map(plain_value).to_dict("records")
+        if decisions.ndim > 1
+        else [*map(plain_value, decisions)],
         "posterior": by_state(posteriors),
         "note": batch.notes.tolist(),
     }
@@ -236,11 +247,31 @@ def _case_replies(batch: Any) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-_encode = json.JSONEncoder(separators=(",", ":"), default=str).encode
-
-
 def _reply(content: dict[str, Any], status: int = 200) -> Response:
-    return Response(_encode(content), status, _HEADERS, "application/json")
+    return Response(to_json(content, inf_nan_mode="null", fallback=str), status, _HEADERS, "application/json")
+
+
+class _DirectRoute(APIRoute):
+    """Hands a route its body straight from pydantic. FastAPI's general way takes as long as a step does."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        if (body := get_type_hints(self.endpoint).get("request")) is None:
+            return super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                return await self.endpoint(body.model_validate_json(await request.body()))
+            except _Refused as error:
+                return _reply({"detail": [error.problem]}, error.status)
+            except ValidationError as error:
+                problems = error.errors(include_url=False, include_context=False, include_input=False)
+                return _reply(
+                    {"detail": [own | {"loc": ["body", *own["loc"]]} for own in problems[:20]]}, 422
+                )
+            except ClientDisconnect:
+                return Response(status_code=400)
+
+        return handle
 
 
 def build_app(service: Service, allowed_hosts: list[str], max_bytes: int) -> FastAPI:
@@ -251,6 +282,7 @@ def build_app(service: Service, allowed_hosts: list[str], max_bytes: int) -> Fas
         redoc_url=None,
         telemetry={"logs": False},  # it would record refused values
     )
+    app.router.route_class = _DirectRoute
     page, description = service.page().encode(errors="replace"), service.description()
 
     async def step(action: Callable[[Any], dict[str, Any]], request: Any) -> Response:
@@ -262,9 +294,9 @@ def build_app(service: Service, allowed_hosts: list[str], max_bytes: int) -> Fas
         return await step(service.next, request)
 
     @app.post("/api/batch", response_model=schemas.BatchReply, responses=_REFUSALS, operation_id="batch")
-    def batch(request: schemas.BatchRequest) -> Response:
+    async def batch(request: schemas.BatchRequest) -> Response:
         """Decide many cases at once."""
-        return _reply(service.batch(request))
+        return _reply(await run_in_threadpool(service.batch, request))
 
     @app.get("/api/model", response_model=schemas.ModelReply, operation_id="model")
     async def model() -> Response:
@@ -283,16 +315,6 @@ def build_app(service: Service, allowed_hosts: list[str], max_bytes: int) -> Fas
     @app.get("/", include_in_schema=False)
     async def questionnaire() -> Response:
         return HTMLResponse(page, headers=_HEADERS)
-
-    @app.exception_handler(_Refused)
-    async def refuse(_: Request, error: _Refused) -> Response:
-        return _reply({"detail": [error.problem]}, error.status)
-
-    @app.exception_handler(RequestValidationError)
-    async def refuse_shape(_: Request, error: RequestValidationError) -> Response:
-        """As FastAPI's own, but without a copy of the input, which JSON may not be able to hold."""
-        problems = [{part: each[part] for part in ("loc", "msg", "type")} for each in error.errors()[:20]]
-        return _reply({"detail": problems}, 422)
 
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=max_bytes)
     app.add_middleware(_HostCheck, allowed_hosts=allowed_hosts)

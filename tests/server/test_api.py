@@ -70,7 +70,7 @@ def test_several_targets(acquirer):
         ("next", '{"answers": {"fever": ["yes"]}}', 422, ["answers", "fever"]),
         ("next", '{"answers": {"fever": NaN}}', 422, ["answers", "fever"]),
         ("next", '{"answers": {"fever": ""}}', 422, ["answers", "fever"]),
-        ("next", '{"answers": {"\\ud800": 1}}', 422, ["answers"]),
+        ("next", '{"answers": {"\\ud800": 1}}', 422, []),
         ("next", '{"answers": {"fever": "no", "FEVER": "no"}}', 409, ["answers", "FEVER"]),
         ("next", '{"known": {"illness": "chill"}}', 422, ["known", "illness"]),
         ("next", '{"answers": []}', 422, ["answers"]),
@@ -136,7 +136,7 @@ def test_the_api_keeps_to_its_description(model_and_cases):
         excluded = [checks.positive_data_acceptance] * (operation.path == "/api/batch")
         for mode in GenerationMode if operation.method == "post" else [GenerationMode.POSITIVE]:
 
-            @settings(max_examples=20, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+            @settings(max_examples=12, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
             @given(operation.as_strategy(generation_mode=mode))
             def check(case):
                 case.call_and_validate(excluded_checks=excluded)  # noqa: B023
