@@ -11,7 +11,7 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.names import Names, listing
 from pgfs._utils.options import one_of
 from pgfs.errors import InputError, NetworkError
-from pgfs.io.networks.nodes import NO_INFO, Family, Utility, VariableInfo, normalise, repeated
+from pgfs.io.networks.nodes import NO_INFO, NodeFamily, Utility, VariableInfo, normalise, repeated
 from pgfs.io.networks.noisy import NoisyMax, NoisyOr, bind
 from pgfs.tables.coders import Coder
 from pgfs.tables.intervals import check_counts
@@ -118,8 +118,10 @@ def normalised_tables(
 ) -> dict[str, Floats | NoisyMax]:
     """Read-only copies in which every row is a distribution. Tables of one shape are checked as one array."""
 
-    def family(variable: str) -> Family:
-        return Family(variable, states[variable], {parent: states[parent] for parent in parents[variable]})
+    def family(variable: str) -> NodeFamily:
+        return NodeFamily(
+            variable, states[variable], {parent: states[parent] for parent in parents[variable]}
+        )
 
     alike, tables = defaultdict(list), dict[str, Floats | NoisyMax]()
     for variable, own in parents.items():
@@ -152,7 +154,7 @@ def _numbers(values: Any, shape: tuple[int, ...]) -> Floats | None:
     return numbers if numbers.shape == shape else None
 
 
-def _misshapen(family: Family, values: Any) -> NetworkError:
+def _misshapen(family: NodeFamily, values: Any) -> NetworkError:
     """The error for a table of the wrong form, with the first row that is at fault."""
     variable, shape = family.variable, family.shape
     rule = f"The table of {variable!r} must be numbers of shape {shape}: an axis a parent, then its states."

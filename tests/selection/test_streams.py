@@ -160,8 +160,8 @@ def test_one_pass_learns_three_classes_from_sorted_rows():
 def word_counts(seed):
     """Rare words, of which every tenth leans to one class. A few documents repeat a word many times."""
     random, y = np.random.default_rng(seed), np.arange(1500) % 2
-    leanings = np.where(np.arange(2000) % 10 == 0, random.choice([-0.95, 0.95], 2000), 0)
-    present = random.random((1500, 2000)) < 0.02 * (1 + np.outer(2 * y - 1, leanings))
+    effects = np.where(np.arange(2000) % 10 == 0, random.choice([-0.95, 0.95], 2000), 0)
+    present = random.random((1500, 2000)) < 0.02 * (1 + np.outer(2 * y - 1, effects))
     return present * np.minimum(random.zipf(2, present.shape), 200), y
 
 

@@ -19,7 +19,7 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.names import listing
 from pgfs.io import limits
 from pgfs.io.networks.draft import Draft, read_table, unsupported_node
-from pgfs.io.networks.nodes import NO_INFO, Contents, Family
+from pgfs.io.networks.nodes import NO_INFO, Contents, NodeFamily
 from pgfs.io.networks.properties import Dialect, percent_encode
 from pgfs.io.networks.syntax import (
     C_COMMENT,
@@ -195,7 +195,7 @@ def read_family(heading: str, draft: Draft, line: int) -> list[str]:
     raise error_at(line, f"Expected '( variable | parents )', but found {excerpt(heading)}.")
 
 
-def build_table(family: Family, entries: list[tuple[int, str]], block_line: int) -> Floats:
+def build_table(family: NodeFamily, entries: list[tuple[int, str]], block_line: int) -> Floats:
     """The table that the entries of a probability block give."""
     n_rows, n_states = math.prod(family.shape[:-1]), len(family.states)
     positions = [{state: index for index, state in enumerate(states)} for states in family.parents.values()]
@@ -229,7 +229,7 @@ def build_table(family: Family, entries: list[tuple[int, str]], block_line: int)
     return table.reshape(family.shape)
 
 
-def _row_number(family: Family, positions: list[dict[str, int]], key: str, line: int) -> int:
+def _row_number(family: NodeFamily, positions: list[dict[str, int]], key: str, line: int) -> int:
     # Nearly every key is plain, and splitting it is several times quicker than the patterns.
     states = key.split(", ")
     if '"' in key or len(states) != len(positions) or not all(map(dict.__contains__, positions, states)):

@@ -12,7 +12,7 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.names import listing
 from pgfs.errors import FormatError, InputError
 from pgfs.io import limits
-from pgfs.io.networks.nodes import Contents, Family, Utility, VariableInfo, repeated
+from pgfs.io.networks.nodes import Contents, NodeFamily, Utility, VariableInfo, repeated
 from pgfs.io.networks.syntax import error_at, read_numbers
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -27,7 +27,7 @@ def unsupported_node(line: int, name: str, kind: str) -> FormatError:
     )
 
 
-def read_table(family: Family, text: str, line: int) -> Floats:
+def read_table(family: NodeFamily, text: str, line: int) -> Floats:
     """The table whose numbers are listed row by row, last parent fastest."""
     size = math.prod(family.shape)
     numbers = read_numbers(text, size, line)
@@ -40,7 +40,7 @@ def read_table(family: Family, text: str, line: int) -> Floats:
     return np.array(numbers).reshape(family.shape)
 
 
-def read_nested_table(family: Family, text: str, line: int) -> Floats:
+def read_nested_table(family: NodeFamily, text: str, line: int) -> Floats:
     """As `read_table`, for numbers that parentheses group."""
     if text.count("(") != text.count(")"):
         raise error_at(line, f"The parentheses in the data of {family.variable!r} do not pair up.")
@@ -62,7 +62,7 @@ def name_states(labels: Sequence[str], numbers: Sequence[str], are_edges: bool) 
 class _Definition(NamedTuple):
     parents: tuple[str, ...]
     line: int
-    build: Callable[[Family], Any]
+    build: Callable[[NodeFamily], Any]
     is_noisy: bool
 
 
@@ -119,7 +119,7 @@ class Draft:
         name: str,
         parents: Sequence[str],
         line: int,
-        build: Callable[[Family], Any],
+        build: Callable[[NodeFamily], Any],
         *,
         is_noisy: bool = False,
     ) -> None:
@@ -149,14 +149,16 @@ class Draft:
                 self.contents.nodes[name] = states, parents, table
         return self.contents
 
-    def _families(self) -> dict[str, Family]:
+    def _families(self) -> dict[str, NodeFamily]:
         families, cells = {}, 0
         for name, (parents, line, _, is_noisy) in self._definitions.items():
             if unknown := [other for other in (name, *parents) if other not in self.states]:
                 raise error_at(line, f"The table of {name!r} names {unknown[0]!r}, which is not declared.")
             if self._utilities and (utilities := self._utilities.intersection(parents)):
                 raise error_at(line, f"{name!r} cannot have the utility {min(utilities)!r} as a parent.")
-            family = families[name] = Family(name, self.states[name], {p: self.states[p] for p in parents})
+            family = families[name] = NodeFamily(
+                name, self.states[name], {p: self.states[p] for p in parents}
+            )
             if is_noisy:
                 cells += (sum(family.shape[:-1]) + 1) * len(family.states)
             elif name != self.decision:

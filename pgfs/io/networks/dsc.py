@@ -10,7 +10,7 @@ from functools import partial
 from pgfs._utils.arrays import Floats
 from pgfs.io.networks import bif
 from pgfs.io.networks.draft import Draft
-from pgfs.io.networks.nodes import Contents, Family
+from pgfs.io.networks.nodes import Contents, NodeFamily
 from pgfs.io.networks.syntax import C_COMMENT, QUOTED, Scanner, requote, unquote
 
 DIALECT = bif.DIALECT
@@ -52,7 +52,7 @@ def _read_node(scanner: Scanner, draft: Draft, variable: str, line: int) -> None
     draft.describe(variable, line, {}, title=attributes.get("name"))
 
 
-def _table(family: Family, entries: list[tuple[int, str]], line: int) -> Floats:
+def _table(family: NodeFamily, entries: list[tuple[int, str]], line: int) -> Floats:
     numbered = {parent: tuple(map(str, range(len(states)))) for parent, states in family.parents.items()}
     if not numbered:
         entries = [

@@ -17,7 +17,7 @@ import numpy as np
 from pgfs._utils.arrays import Floats
 from pgfs.io import limits
 from pgfs.io.networks.draft import Draft, name_states, read_nested_table, unsupported_node
-from pgfs.io.networks.nodes import NO_INFO, Contents, Family, VariableInfo
+from pgfs.io.networks.nodes import NO_INFO, Contents, NodeFamily, VariableInfo
 from pgfs.io.networks.properties import Dialect, is_rising, percent_encode
 from pgfs.io.networks.syntax import (
     QUOTED,
@@ -203,7 +203,7 @@ def _describe(draft: Draft, name: str | None, attributes: dict[str, _Value], lin
     draft.describe(name, line, properties, title=text("label"), comment=text("HR_Desc"), **info)
 
 
-def _table(family: Family, attributes: dict[str, _Value], line: int) -> Floats:
+def _table(family: NodeFamily, attributes: dict[str, _Value], line: int) -> Floats:
     if "data" not in attributes:
         hint = " pgfs does not evaluate expressions: have Hugin generate the table." * (
             "model_data" in attributes

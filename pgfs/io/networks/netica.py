@@ -22,7 +22,7 @@ from pgfs._utils.names import listing
 from pgfs.errors import InputError
 from pgfs.io import limits
 from pgfs.io.networks.draft import Draft, name_states, read_nested_table, unsupported_node
-from pgfs.io.networks.nodes import NO_INFO, Contents, Family, VariableInfo
+from pgfs.io.networks.nodes import NO_INFO, Contents, NodeFamily, VariableInfo
 from pgfs.io.networks.properties import Dialect, percent_encode
 from pgfs.io.networks.syntax import (
     C_COMMENT,
@@ -230,7 +230,7 @@ def _describe(draft: Draft, name: str | None, block: _Block, **info: Any) -> Non
     draft.describe(name, block.line, properties, position=block.inner("visual").numbers("center"), **info)
 
 
-def _table(draft: Draft, node: _Block, family: Family) -> Floats:
+def _table(draft: Draft, node: _Block, family: NodeFamily) -> Floats:
     is_utility = node.text("kind") == "UTILITY"
     key = next((key for key in ("probs", "functable")[is_utility:] if key in node.fields), None)
     if key is None:
@@ -254,7 +254,7 @@ def _table(draft: Draft, node: _Block, family: Family) -> Floats:
 
 
 def _symbolic_table(
-    family: Family, info: VariableInfo, cells: list[str], has_probabilities: bool, line: int
+    family: NodeFamily, info: VariableInfo, cells: list[str], has_probabilities: bool, line: int
 ) -> Floats:
     """A table in which a row may be one certain state (`high`, `#2` or a number), impossible or undefined."""
     n_states, special = len(family.states), ("@imposs", *_UNDEFINED)

@@ -172,7 +172,7 @@ class Contents:
 
 
 @dataclass(frozen=True)
-class Family:
+class NodeFamily:
     """A variable and its parents, each with its states: all that says where a number belongs."""
 
     variable: str

@@ -13,7 +13,7 @@ from pgfs._utils.arrays import Floats
 from pgfs._utils.names import listing
 from pgfs.errors import NetworkError
 from pgfs.io import limits
-from pgfs.io.networks.nodes import Family, normalise
+from pgfs.io.networks.nodes import NodeFamily, normalise
 
 _ABSENT = {"no", "false", "absent", "0", "off", "none", "negative", "normal", "healthy", "ok"}
 _PRESENT = {"yes", "y", "true", "t", "present", "on", "positive", "abnormal"}
@@ -174,7 +174,7 @@ class NoisyOr:
         return f"NoisyOr({list(self.strengths)!r}, leak={self.leak!r})"
 
 
-def bind(noisy: NoisyOr | NoisyMax, family: Family) -> NoisyMax:
+def bind(noisy: NoisyOr | NoisyMax, family: NodeFamily) -> NoisyMax:
     """The parameters, checked against a variable and its parents, with the strongest state settled."""
     if isinstance(noisy, NoisyOr):
         return _from_noisy_or(noisy, family)
@@ -197,7 +197,7 @@ def inactive_states(noisy: NoisyMax) -> list[int] | None:
     return None if (last < 0).any() else last.tolist()
 
 
-def _from_noisy_or(noisy: NoisyOr, family: Family) -> NoisyMax:
+def _from_noisy_or(noisy: NoisyOr, family: NodeFamily) -> NoisyMax:
     owner = f"The noisy-OR of {family.variable!r}"
     if len(family.states) != 2:
         raise NetworkError(f"{owner} needs two states, not {listing(family.states)}. Use NoisyMax.")

@@ -18,7 +18,7 @@ from pgfs.errors import InputError
 from pgfs.io import limits
 from pgfs.io.networks.draft import Draft, name_states, read_table, unsupported_node
 from pgfs.io.networks.formulas import Formulas
-from pgfs.io.networks.nodes import NO_INFO, Contents, Family, VariableInfo
+from pgfs.io.networks.nodes import NO_INFO, Contents, NodeFamily, VariableInfo
 from pgfs.io.networks.noisy import NoisyMax, inactive_states
 from pgfs.io.networks.properties import Dialect, is_rising
 from pgfs.io.networks.syntax import (
@@ -158,12 +158,12 @@ def _words(node: Element, tag: str) -> list[str]:
     return element.text.split(None, limits.ALL_STATES) if element else []
 
 
-def _listed(tag: str, node: Element, family: Family) -> Floats:
+def _listed(tag: str, node: Element, family: NodeFamily) -> Floats:
     element = node.one(tag, family.variable)
     return read_table(family, element.text, element.line)
 
 
-def _deterministic(node: Element, family: Family) -> Floats:
+def _deterministic(node: Element, family: NodeFamily) -> Floats:
     """`resultingstates` names the certain state of each row."""
     element = node.one("resultingstates", family.variable)
     n_rows = math.prod(family.shape[:-1])
@@ -183,7 +183,7 @@ def _deterministic(node: Element, family: Family) -> Floats:
     return table.reshape(family.shape)
 
 
-def _noisy_max(node: Element, family: Family) -> NoisyMax:
+def _noisy_max(node: Element, family: NodeFamily) -> NoisyMax:
     """The node's first state is the strongest.
 
     `strengths` lists, parent by parent, the positions of its states from strongest to weakest.
@@ -216,7 +216,7 @@ def _noisy_max(node: Element, family: Family) -> NoisyMax:
         ) from None
 
 
-_BUILDERS: dict[str, tuple[str, Callable[[Element, Family], Any], tuple[str, ...]]] = {
+_BUILDERS: dict[str, tuple[str, Callable[[Element, NodeFamily], Any], tuple[str, ...]]] = {
     "cpt": ("chance", partial(_listed, "probabilities"), ("probabilities",)),
     "deterministic": ("chance", _deterministic, ("resultingstates",)),
     "noisymax": ("chance", _noisy_max, ("strengths", "parameters")),

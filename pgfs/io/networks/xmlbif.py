@@ -7,7 +7,7 @@ from html import unescape
 from pgfs._utils.arrays import Floats
 from pgfs.io.networks.bif import describe, property_texts
 from pgfs.io.networks.draft import Draft, read_table, unsupported_node
-from pgfs.io.networks.nodes import Contents, Family
+from pgfs.io.networks.nodes import Contents, NodeFamily
 from pgfs.io.networks.properties import Dialect
 from pgfs.io.networks.syntax import NOT_IN_XML, XML_DECLARATION, Element, escape_xml, parse_xml, write_rows
 
@@ -89,6 +89,6 @@ def _properties(element: Element) -> list[str]:
     return ["".join(own.pieces) for own in element.all("property")]
 
 
-def _table(definition: Element, family: Family) -> Floats:
+def _table(definition: Element, family: NodeFamily) -> Floats:
     table = definition.one("table", family.variable)
     return read_table(family, table.text, table.line)
