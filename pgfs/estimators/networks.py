@@ -26,7 +26,7 @@ from pgfs.estimators.deferral import ExpertClassifier, Experts
 from pgfs.estimators.model import Learned, NetworkModel
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame, code_frame
-from pgfs.learning.edits import accepting, with_members, with_tables
+from pgfs.learning.parameters import accepting, with_members
 from pgfs.learning.screening import screen
 from pgfs.tables.coders import MISSING, Combinations, indicators
 from pgfs.tables.coding import CodedTable
@@ -66,7 +66,7 @@ def learn_method(
     population, first = table.keep(strongest).network("tree-augmented"), table.targets[0]
     if prior is not None:
         root = {first: (network.states(first), (), prior)}
-        network, population = with_tables(network, root), with_tables(population, root)
+        network, population = network.with_tables(root), population.with_tables(root)
     target = table.targets if table.n_targets > 1 else first
     return NetworkModel(accepting(network, columns), target, costs, tuple(columns), trained, population)
 

@@ -10,10 +10,9 @@ from pgfs._utils.options import Seed, as_generator
 from pgfs.errors import InputError, TooLargeError
 from pgfs.graphs import Network
 from pgfs.learning.coded_frame import CodedFrame, code_frame
-from pgfs.learning.edits import with_members
 from pgfs.learning.given import learn_given
 from pgfs.learning.latent import fit_latent_classes
-from pgfs.learning.parameters import check_smoothing, estimate_network
+from pgfs.learning.parameters import check_smoothing, estimate_network, with_members
 from pgfs.learning.sampling import fill_gaps
 from pgfs.learning.screening import screen
 from pgfs.learning.structures import SEARCHES, discover, given_parents, with_pgmpy

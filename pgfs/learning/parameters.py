@@ -1,8 +1,8 @@
-"""A network's tables, estimated from coded rows."""
+"""A network's tables: estimated from coded rows, or fixed for unused columns and combined labels."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -13,7 +13,7 @@ from pgfs._utils.arrays import Codes, Floats
 from pgfs.errors import InputError
 from pgfs.graphs import Network
 from pgfs.io import limits
-from pgfs.tables.coders import Coder
+from pgfs.tables.coders import Coder, Combinations, Ignored
 from pgfs.tables.coding import count
 
 _CELLS_AT_ONCE = 30_000
@@ -119,3 +119,19 @@ def check_smoothing(smoothing: float | None, name: str = "smoothing") -> None:
     """Refuse a pseudo-count that is not a finite number, zero or more."""
     if smoothing is not None and not (isinstance(smoothing, Real) and 0 <= smoothing < np.inf):
         raise InputError(f"{name} is a count to add, zero or more, not {smoothing!r}.")
+
+
+def accepting(network: Network, columns: Iterable[str]) -> Network:
+    """A network that also accepts, and ignores, the columns that it does not model."""
+    unused = {name: Ignored(name, "unused") for name in columns if name not in network.names.exact}
+    tables = {name: (coder.states, (), [1.0]) for name, coder in unused.items()}
+    return network.with_tables(tables, unused) if unused else network
+
+
+def with_members(network: Network, combinations: Combinations) -> Network:
+    """Each label as a variable of its own, which the combination settles."""
+    tables = {
+        name: (coder.states, [combinations.variable], np.eye(len(coder.states))[states])
+        for (name, coder), states in zip(combinations.members.items(), combinations.table.T, strict=True)
+    }
+    return network.with_tables(tables, combinations.members)
