@@ -131,6 +131,16 @@ class Terms(NamedTuple):
         return f"{words}; no fault among the other {normal}" if normal else words
 
 
+def _shown(value: Any) -> str:
+    """A value in a trail. A likelihood reads as it is typed into `pgfs ask`."""
+    if not isinstance(value, Likelihood):
+        return str(value)
+    weights = {state: weight for state, weight in value.weights.items() if weight}
+    if len(set(weights.values())) == 1:
+        return " or ".join(map(str, weights))
+    return ", ".join(f"{state}:{weight:g}" for state, weight in weights.items())
+
+
 def plain_value(value: Any, coder: Coder | None = None) -> Any:
     """A value that JSON can hold, and that codes to the same state."""
     if isinstance(value, Likelihood):
@@ -317,11 +327,11 @@ class Result:
         return [*map(self.terms.describe, self.trace[:, POSTERIOR:])]
 
     def _trail(self) -> list[tuple[str, str, str, str]]:
-        start = ", ".join(f"{name}={value}" for name, value in self.known.items())
+        start = ", ".join(f"{name}={_shown(value)}" for name, value in self.known.items())
         beliefs = self._beliefs()
         rows = [("(known)" if start else "(start)", start, "", beliefs[0])]
         for step, price, belief in zip(self.answers, self.trace[1:, PRICE], beliefs[1:], strict=True):
-            shown = "" if step.outcome in (Outcome.UNAVAILABLE, Outcome.EMPTY) else f"{step.value} "
+            shown = "" if step.outcome in (Outcome.UNAVAILABLE, Outcome.EMPTY) else f"{_shown(step.value)} "
             note = "" if step.outcome is Outcome.OBSERVED else f"({step.outcome})"
             rows.append((step.feature, (shown + note).strip(), money(price), belief))
         return rows

@@ -73,3 +73,12 @@ def test_a_long_session_keeps_every_step(monkeypatch):
     result = pgfs.Acquirer(network, "y", 0).acquire(dict.fromkeys(network.variables[1:], 1))
     odds = [step.posterior["1"] / step.posterior["0"] for step in result.steps]
     assert odds == pytest.approx((0.55 / 0.45) ** np.arange(1, 71))
+
+
+def test_a_trail_shows_readings_as_they_are_typed():
+    acquirer = pgfs.Acquirer(pgfs.example_network(), "illness")
+    session = acquirer.start({"cough": pgfs.Likelihood({"plain": 1, "ringing": 1})})
+    session.observe("fever", pgfs.Likelihood({"yes": 0.8, "no": 0.1}))
+    trail = str(session.result())
+    assert "cough=plain or ringing" in trail
+    assert "yes:0.8, no:0.1 (uncertain reading)" in trail
