@@ -47,7 +47,8 @@ class Acquirer(BaseAcquirer):
         What to decide. By default, the network's decision if it is an influence diagram, or else its targets.
     costs : number, mapping, DataFrame or Costs, optional
         The prices of the variables that can be bought, or one price for all that can be observed. By default,
-        the network's own prices, and 1 where it has none. A target is for sale only if it is named here.
+        the network's own prices, and 1 where it has none. A target is for sale only if it is named here,
+        or if the network gives it a price.
     error_cost : number, {truth: cost}, "balanced" or DataFrame of truth by decision, optional
         The price of a wrong decision. With no budget or confidence either, it is `usual_error_cost`.
         With several targets, it may map each to any of these, and their losses then add up.
@@ -118,6 +119,11 @@ class Acquirer(BaseAcquirer):
         all_right = one_of(aim, ("all", "most"), "aim") == "all"
         together = all_right and is_one_number(error_cost)
         targets = make_target(network, target, utility, together=together, all_right=all_right)
+        if network.decision in targets.names:
+            raise InputError(
+                f"{network.decision!r} is the decision, which is chosen and has no state to diagnose.",
+                Hint("To choose by the network's own utilities, leave out {target} and {utility}."),
+            )
         self._given = costs, None if features is None else as_list(features)
         costs = for_sale(network, targets, *self._given)
         sizes = as_amount(memory_limit, "memory_limit"), as_amount(negligible, "negligible")

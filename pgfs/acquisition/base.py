@@ -126,10 +126,13 @@ class BaseAcquirer:
             self.error_cost = self.usual_error_cost
         self._adopt(self._stated_objective())
         if confidence is not None and is_met_by_prior(self.problem.model, self.objective):
+            hint = "Set {error_cost} to say what a missed case costs, or raise {confidence}."
+            if isinstance(self.problem.target, Actions):
+                hint = "Leave out {confidence}, since the utilities say when to stop, or raise it."
             raise InputError(
                 f"confidence={self.confidence:g} is met before any test "
                 f"({self.terms.describe(self.problem.prior)}), so nothing would ever be bought.",
-                Hint("Set {error_cost} to say what a missed case costs, or raise {confidence}."),
+                Hint(hint),
             )
 
     def _stated_objective(self) -> Objective:

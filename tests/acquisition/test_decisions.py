@@ -48,6 +48,11 @@ def test_results_sessions_and_batches_speak_of_actions():
         pgfs.Acquirer(asia(), "lung", CHEST, utility=2 * UTILITY).resume(session.to_json())
 
 
+def test_a_confidence_that_the_prior_meets_does_not_point_to_error_cost():
+    with pytest.raises(pgfs.InputError, match=r"met before any test.*Leave out confidence"):
+        pgfs.Acquirer(asia(), "lung", CHEST, utility=UTILITY, confidence=0.9)
+
+
 def test_a_utility_over_two_targets():
     rows = pd.MultiIndex.from_product([NO_YES, NO_YES], names=["tub", "lung"])
     utility = pd.DataFrame({"wait": [0, -900, -500, -1000], "treat": [-80, -50, -60, -100]}, rows)
@@ -91,6 +96,16 @@ def test_what_the_decision_affects_cannot_be_seen():
     with pytest.raises(pgfs.InputError, match="'act' cannot be bought or known"):
         pgfs.Acquirer(network).start({"act": "a0"})
     assert pgfs.Acquirer(network, costs={"v2": 3}).costs.prices == {"v0": 0, "v2": 3}
+
+
+def test_the_decision_is_not_diagnosed_as_if_it_were_chance():
+    network, utility = random_diagram(0), pd.DataFrame({"go": [1]}, ["a0"])
+    for target in ["act"], ["v0", "act"]:
+        with pytest.raises(pgfs.InputError, match="'act' is the decision"):
+            pgfs.Acquirer(network, target)
+    with pytest.raises(pgfs.InputError, match="'act' is the decision"):
+        pgfs.Acquirer(network, "act", utility=utility.reindex(network.states("act"), fill_value=0))
+    assert pgfs.Acquirer(network, "act").features == pgfs.Acquirer(network).features
 
 
 def test_forty_utilities_are_not_enumerated():
