@@ -9,12 +9,10 @@ of the kernel that Python calls, and takes large tuples by reference.
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
-from llvmlite.ir import MDValue
 from numba.core import cgutils, compiler, errors, ir, lowering, typed_passes, types
-from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import register_pass
 from numba.core.imputils import impl_ret_borrowed
@@ -170,22 +168,6 @@ class _LeanLowering(lowering.Lower):
 
     def delvar(self, name: str) -> None:
         pass
-
-    def post_block(self, block: ir.Block) -> None:
-        """Unrolling loops of unknown length would take a quarter of LLVM's time, and gain nothing."""
-        super().post_block(block)
-        headers = {header for header, body in self._loops.items() if id(block) in body}
-        if headers.intersection(block.terminator.get_targets()):
-            module = self.builder.module
-            option = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
-            loop = MDValue(module, [], name=str(len(module.metadata)))
-            loop.operands = loop, option  # a loop's node must name itself first
-            self.builder.block.terminator.set_metadata("llvm.loop", loop)
-
-    @cached_property
-    def _loops(self) -> dict[int, set[int]]:
-        loops = compute_cfg_from_blocks(self.blocks).loops()
-        return {header: {id(self.blocks[label]) for label in loop.body} for header, loop in loops.items()}
 
     def lower_getitem(self, kind: Any, expression: Any, array: ir.Var, index: ir.Var, signature: Any) -> Any:
         if (address := self._element(array, index)) is None:

@@ -92,7 +92,7 @@ def factors_of(
     network: Network, names: Iterable[str], fixed: Mapping[str, int], sizes: list[int]
 ) -> list[Factor]:
     """Some variables' tables, cut at the `fixed` states. Large noisy ones add helper variables to `sizes`."""
-    factors = []
+    factors: list[Factor] = []
     for name in names:
         if is_decomposed(network, name):
             factors += _noisy_factors(network, name, fixed, sizes)

@@ -7,7 +7,7 @@ from pgfs.errors import TooLargeError
 from pgfs.graphs import Network
 from pgfs.inference.belief import BeliefModel
 from pgfs.inference.cliques import pass_cells
-from pgfs.inference.noisy_or import ALWAYS_EXACT_DISEASES, TREE_LINKS, find_links
+from pgfs.inference.noisy_or import ALWAYS_EXACT_DISEASES, TREE_LINKS, Links, find_links
 from pgfs.inference.noisy_or_belief import NoisyOrModel
 from pgfs.inference.plan import plan_inference
 from pgfs.inference.tree_belief import TreeModel
@@ -27,28 +27,28 @@ def belief_model(
 ) -> BeliefModel:
     """A junction tree, which scores exactly and can be searched, unless it is slow and noisy-OR applies."""
     roots = {name for name in network.variables if not network.parents(name)}
-    if len(roots) > _FEW_ROOTS and members is None and all(roots.issuperset(group) for group in groups):
+    is_learned = members is not None or (negligible > 0 and not network.noisy_variables)
+    if len(roots) > _FEW_ROOTS and not is_learned and all(roots.issuperset(group) for group in groups):
         names = [*dict.fromkeys([*features, *network.variables])]
         links = find_links(network, names)
-        if links is not None and (
-            len(links.diseases) > TREE_LINKS
-            or _is_too_slow(network, groups, features, memory_limit, len(roots))
-        ):
+        if links is not None and _tree_is_too_slow(network, links, groups, features, memory_limit):
             return NoisyOrModel(network, links, names, groups, len(features))
     return TreeModel(network, groups, features, memory_limit, negligible, members)
 
 
-def _is_too_slow(
+def _tree_is_too_slow(
     network: Network,
+    links: Links,
     groups: Sequence[Sequence[str]],
     features: Sequence[str],
     memory_limit: float,
-    roots: int,
 ) -> bool:
+    if network.noisy_variables and len(links.diseases) > TREE_LINKS:
+        return True
     try:
         plan = plan_inference(network, groups, features, memory_limit)
     except TooLargeError:
         return True
     # Plain tables that fit are never given a posterior that could be approximate.
-    may_switch = bool(network.noisy_variables) or roots <= ALWAYS_EXACT_DISEASES
+    may_switch = bool(network.noisy_variables) or len(links.log_odds) <= ALWAYS_EXACT_DISEASES
     return may_switch and pass_cells(plan.full_tree, plan.sizes) * len(groups) > _LIGHT_STEP

@@ -170,7 +170,7 @@ def _noisy_parameters(network: Network, name: str) -> tuple[int, float, Floats] 
     table = network.table(name)
     for absent in (0, 1):
         uncaused = table[..., absent]
-        quiet = np.unravel_index(uncaused.argmax(), uncaused.shape)
+        quiet: Any = np.unravel_index(uncaused.argmax(), uncaused.shape)
         if uncaused[quiet] == 0:
             continue
         each = [uncaused[(*quiet[:axis], slice(None), *quiet[axis + 1 :])] for axis in range(len(quiet))]

@@ -5,6 +5,7 @@ are then scored exactly, by working out the posterior that each would lead to.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,7 +166,7 @@ class NoisyOrModel(BeliefModel):
             belief, states, mass = pending.pop()
             name = names[len(states)]
             for state, likelihood in enumerate(np.eye(2)):
-                if isinstance(value := known.get(name), int):
+                if isinstance(value := known.get(name), Integral):
                     after, chance = belief, float(state == value)
                 else:
                     after, chance = self.weigh(self.copy(belief, 0, 1), self._rows[name], likelihood)
@@ -283,6 +284,8 @@ def _weigh(belief: NoisyOrBelief, level: int, row: int, if_absent: float, if_pre
     rough_chance = if_absent * absent + if_present * (1 - absent)
     if likelihood[0] or likelihood[1]:
         if_absent, if_present = if_absent * likelihood[0], if_present * likelihood[1]
+    if if_absent == if_present > 0:  # two readings have cancelled
+        if_absent = if_present = 1.0
     likelihood[0], likelihood[1] = if_absent, if_present
     if if_present == 0 or (if_absent == 0 and links.bounds[row + 1] - links.bounds[row] == 1):
         state.log_separable += np.log(if_absent + if_present)

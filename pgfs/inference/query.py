@@ -23,6 +23,9 @@ from pgfs.inference.noisy_or_belief import APPROXIMATE, NoisyOrModel
 Answer = TypeVar("Answer")
 Coded = dict[str, Evidence]
 
+_FEW_VARIABLES = 16
+"""Tables serve this many, noisy or not, and need far less compiled."""
+
 
 def posterior(
     network: Network,
@@ -186,7 +189,7 @@ def _exactly_if_possible(
 ) -> Any:
     """An answer whose last item says whether it is exact, by the method that suits these variables."""
     relevant = ancestry(network, names)
-    is_noisy = any(network.noisy(name) is not None for name in relevant)
+    is_noisy = len(relevant) > _FEW_VARIABLES and any(network.noisy(name) is not None for name in relevant)
     if not is_noisy:
         try:
             return by_tables()
@@ -218,7 +221,8 @@ def _joint(
         if (tables := calibrate(root, factors, sizes)) is None:
             return None
         table = tables[hosts(root, [scope], sizes)[scope]]
-        return np.bincount(table.project(variables, sizes), np.exp(table.logs), n_cells(scope, sizes)), True
+        places = table.project(variables, sizes)
+        return np.bincount(places, np.exp(table.logs), n_cells(scope, sizes)).astype(float), True
 
     return _exactly_if_possible(
         network, [*names, *evidence], lambda model: model.joint(names, evidence), by_tables

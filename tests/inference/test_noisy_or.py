@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pgfs
-from pgfs.inference import models, noisy_or, noisy_or_belief
+from pgfs.inference import models, noisy_or, noisy_or_belief, query
 from tests.oracles import joint, mutual_information
 
 YES_NO = ["no", "yes"]
@@ -54,6 +54,7 @@ def by_findings_caused(network, positive):
 def never_a_tree(monkeypatch):
     monkeypatch.setattr(models, "_FEW_ROOTS", 0)
     monkeypatch.setattr(models, "TREE_LINKS", 0)
+    monkeypatch.setattr(query, "_FEW_VARIABLES", 0)
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,7 @@ def test_every_step_equals_brute_force(seed, n_targets, aim, never_a_tree):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_single_questions_equal_those_on_plain_tables(seed):
+def test_single_questions_equal_those_on_plain_tables(seed, never_a_tree):
     network, rng = clinic(seed, awkward=True), np.random.default_rng(seed)
     plain = pgfs.Network.from_tables(
         {v: (network.states(v), network.parents(v), network.table(v)) for v in network.variables}
