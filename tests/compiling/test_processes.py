@@ -117,9 +117,10 @@ def test_the_decorators_work_on_an_untested_numba():
     assert "3 skipped" in python(LATER_NUMBA + program, "-q", "-p", "no:cacheprovider", tests)
 
 
-def test_the_demo_is_the_same_however_it_is_compiled():
+def test_the_demo_is_the_same_however_it_is_compiled(tmp_path):
     demo = "from pgfs.cli import main; main(['demo'])"
     expected = python(demo)
     assert "Decision" in expected
     assert python(demo, NUMBA_DISABLE_JIT="1") == expected
-    assert python(LATER_NUMBA + demo) == expected
+    # Optimising would take minutes. The cache is apart, since Numba does not tell its levels from each other.
+    assert python(LATER_NUMBA + demo, NUMBA_OPT="0", NUMBA_CACHE_DIR=str(tmp_path)) == expected
