@@ -50,6 +50,15 @@ def test_cases_in_the_same_bins_stop_by_their_own_values(model):
     assert batch.costs[pair.index].groupby(bins).nunique().max() > 1
 
 
+def test_a_fit_looks_ahead_where_the_class_follows_a_rule():
+    """In a multiplexer, the two switches say nothing alone, so a greedy policy spends on the wrong inputs."""
+    rows = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (1600, 6)) == 1, columns=list("abcdef"))
+    y = np.where(rows.a, np.where(rows.b, rows.c, rows.d), np.where(rows.b, rows.e, rows.f))
+    fitted = pgfs.AcquisitionClassifier(budget=3, random_state=0).fit(rows[:600], y[:600])
+    assert fitted.acquirer_.policy != "greedy"
+    assert fitted.score(rows[600:], y[600:]) > 0.98
+
+
 def test_auto_is_auto_however_it_is_spelt(model):
     twin = pgfs.AcquisitionClassifier(mean_budget=2.3, policy=" Auto").fit(*drifting(400, seed=0))
     assert twin.acquirer_.fingerprint == model.acquirer_.fingerprint
