@@ -336,22 +336,25 @@ class AcquisitionEstimator(BaseEstimator):
     def _acquirer(self) -> TableAcquirer:
         if "acquirer_" not in vars(self):
             check_is_fitted(self)
-        for name, fitted in self._fitted_settings.items():
-            if (own := getattr(self, name)) is not fitted and not (
-                isinstance(own, int | float | str) and own == fitted
-            ):
+        self._check_in_force(self._fitted_settings)
+        return self.acquirer_
+
+    def _check_in_force(self, names: Iterable[str]) -> None:
+        for name in names:
+            own, fitted = getattr(self, name), self._fitted_settings[name]
+            if own is not fitted and not (np.isscalar(own) and np.isscalar(fitted) and own == fitted):
                 method = "with_costs" if name == "costs" else "with_budget"
                 raise InputError(
                     f"{name} was changed after the fit, and is not yet in force. Use {method}, or fit again."
                 )
-        return self.acquirer_
 
     def _with_limits(self, **limits: Any) -> Self:
-        learned, changes = (
-            self._acquirer.learned,
-            {name: own for name, own in limits.items() if own is not AS_IT_IS},
+        check_is_fitted(self)
+        self._check_in_force(["costs"])
+        twin = copy.copy(self).set_params(
+            **{name: own for name, own in limits.items() if own is not AS_IT_IS}
         )
-        return copy.copy(self).set_params(**changes)._adopt(learned, hasattr(self, "feature_names_in_"))
+        return twin._adopt(self.acquirer_.learned, hasattr(self, "feature_names_in_"))
 
     def _adopt(self, learned: Learned | NetworkModel, named: bool) -> Self:
         kind: Any = NetworkAcquirer if isinstance(learned, NetworkModel) else LearnedAcquirer
