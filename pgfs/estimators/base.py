@@ -212,8 +212,8 @@ class AcquisitionEstimator(BaseEstimator):
         Raises
         ------
         InputError
-            If a price is lacking, the panels differ, or the model has `min_recall` or `classifiers`, which
-            only real rows can vouch for.
+            If a price is lacking, or the model has `min_recall` or `classifiers`, which only real rows can
+            vouch for.
         """
         check_is_fitted(self)
         twin = copy.copy(self).set_params(costs=costs)

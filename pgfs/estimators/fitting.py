@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgfs._utils.arrays import Floats
+from pgfs._utils.arrays import Columns, Floats
 from pgfs._utils.names import Names, as_list, listing
 from pgfs._utils.options import as_generator, as_weights, one_of
 from pgfs.acquisition.objective import default_error_cost, loss_matrix
@@ -18,6 +18,12 @@ from pgfs.estimators.choosing import cheap_openings
 from pgfs.estimators.deferral import classifiers_in
 from pgfs.estimators.model import Learned, NetworkModel, Trajectories
 from pgfs.estimators.networks import learn_method, learn_several, with_classifiers
+from pgfs.estimators.predictors.additive import Additive
+from pgfs.estimators.predictors.external import External
+from pgfs.estimators.predictors.gaussians import Gaussians
+from pgfs.estimators.predictors.perceptron import Perceptron
+from pgfs.estimators.predictors.scales import Scales
+from pgfs.estimators.predictors.trees import Trees
 from pgfs.estimators.preparation import (
     TrainingTable,
     repeat_rows,
@@ -28,6 +34,7 @@ from pgfs.estimators.training import Config, Training, column_groups
 from pgfs.estimators.trajectories import Simulator, Strategy, sample_table
 from pgfs.inference.query import posterior
 from pgfs.learning.coded_frame import code_frame
+from pgfs.learning.relevance import Relevance
 from pgfs.learning.screening import coarse_cuts
 from pgfs.tables.coders import is_identifier
 from pgfs.tables.coding import CodedTable, code_table
@@ -178,13 +185,11 @@ def reprice(
         raise InputError(
             "Its classifiers were judged on the training rows at the old prices. Fit again with the new ones."
         )
-    costs = _in_order(costs, old)  # which the model's arrays follow
+    learned = _reordered(learned, pd.Index(old.features).get_indexer(pd.Index(costs.features)))
     model, groups = learned.model._replace(costs=costs), column_groups(costs)
     # Free columns form one group, which was given no value.
     splits_groups = len(pd.unique(groups * len(groups) + model.groups)) > len(pd.unique(model.groups))
     was_free = (first_prices(old, old.features) == 0) & (first_prices(costs, old.features) > 0)
-    if costs.features != old.features:
-        raise InputError("The new prices put the columns in other panels. Fit again with them.")
     if splits_groups or was_free.any():
         learned = learned._replace(scoring=learned.scoring._replace(value_weight=0.0))
         model = model._replace(groups=groups)
@@ -211,10 +216,43 @@ def reprice(
     return _with_default(learned._replace(model=model, **changes), costs)
 
 
-def _in_order(costs: Costs, like: Costs) -> Costs:
-    place = {name: at for at, name in enumerate(like.features)}.__getitem__
-    assert isinstance(costs.prices, dict)
-    panels = [(name, (price, sorted(members, key=place))) for name, (price, members) in costs.panels.items()]
-    panels.sort(key=lambda panel: max(map(place, panel[1][1])))
-    prices = {name: costs.prices[name] for name in sorted(costs.prices, key=place)}
-    return Costs(prices, costs.fees, dict(panels), costs.requires)
+def _reordered(learned: Learned, order: Columns) -> Learned:
+    """With its columns in another order, since a model's arrays follow its price list."""
+    model, scoring, spread, places = learned.model, learned.scoring, learned.spread, np.argsort(order)
+    knots, (bounds, values, scores) = np.argsort(places[model.scales.owners], kind="stable"), model.scales
+
+    def moved(own: Any) -> Any:
+        match own:
+            case Gaussians():
+                return own._replace(columns=places[own.columns])
+            case Trees():
+                columns = np.where(own.columns < 0, -1, places[own.columns]).astype(np.int32)
+                return own._replace(columns=columns, gains=own.gains[order])
+            case Additive():
+                return own._replace(
+                    units=own.units[order], fill=own.fill[order], summaries=own.summaries[knots]
+                )
+            case Perceptron():
+                return own._replace(embeddings=own.embeddings[knots]) if len(own.weights) else own
+            case External():
+                coders = [*own.layout.coders.items()]
+                return own._replace(layout=own.layout._replace(coders=dict(coders[at] for at in order)))
+            case Relevance():
+                return Relevance(*(part.take(order, axis=1) for part in own))
+        assert own is None
+        return None
+
+    model = model._replace(
+        scales=Scales(np.append(0, np.diff(bounds)[order].cumsum()), values[knots], scores[knots]),
+        predictors={name: moved(own) for name, own in model.predictors.items()},
+        importance=model.importance[order],
+        groups=model.groups[order],
+        in_network=model.in_network[order],
+    )
+    synergy = scoring.synergy[order] if len(scoring.synergy) else scoring.synergy
+    return learned._replace(
+        model=model,
+        scoring=scoring._replace(values=moved(scoring.values), synergy=synergy),
+        spread=spread._replace(log_variance=moved(spread.log_variance)),
+        relevance=moved(learned.relevance),
+    )

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import MultinomialNB
@@ -87,6 +87,35 @@ def test_new_prices_do_nearly_as_well_as_a_refit(priced, tmp_path):
 def test_a_setting_changed_after_the_fit_does_not_pass_silently(priced, setting, advice):
     with pytest.raises(pgfs.InputError, match=advice):
         copy.copy(priced).set_params(**setting).predict(X[:3])
+
+
+def test_with_budget_puts_a_changed_limit_in_force_but_not_changed_prices(priced):
+    assert copy.copy(priced).set_params(budget=3).with_budget(budget=3).acquire_many(X[:50]).costs.max() <= 3
+    with pytest.raises(pgfs.InputError, match="with_costs"):
+        copy.copy(priced).set_params(costs=2).with_budget(3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pgfs.AcquisitionClassifier(cv=2),
+        pgfs.AcquisitionClassifier(deciders=["masked-trees", "perceptron", RidgeClassifier()], cv=2),
+        pgfs.AcquisitionRegressor(cv=2),
+    ],
+)
+def test_new_panels_change_the_bills_and_not_what_values_mean(model):
+    rows, states = patients(200, seed=0)
+    model.fit(rows, states if is_classifier(model) else rows["marker"] * np.log(rows["age"]) + rows["smoker"])
+    costs = pgfs.Costs(
+        {"noise": 1, "age": 2, "ward": 1}, panels={"lab": (3, ["scan", "marker", "smoker", "enzyme"])}
+    )
+    repriced, cases = model.with_costs(costs), X[:20]
+    for known in (["marker"], ["scan", "age", "enzyme"], list(X)):
+        before, after = (own.with_budget(budget=0).acquire_many(cases, known) for own in (model, repriced))
+        assert after.posteriors.to_numpy() == pytest.approx(before.posteriors.to_numpy(), abs=1e-4)
+    assert repriced.select_many(cases).equals(model.select_many(cases))
+    batch = repriced.acquire_many(cases)
+    assert batch.costs.tolist() == [costs.total(row.index[row]) for _, row in batch.acquired.iterrows()]
 
 
 def test_the_frontier_has_distinct_rows_with_intervals(priced):
