@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier, is_regressor
 
 from pgfs._utils.arrays import Columns, Floats
 from pgfs._utils.names import Names, as_list, listing
@@ -56,6 +57,7 @@ def learn(
     labels = label_frame(frame[names], y, columns, task)
     is_single, n_given = task == "classification" and labels.shape[1] == 1, len(frame)
     _check_settings(settings, labels.shape[1], task, isinstance(config.policy, Method))
+    _check_deciders(config.estimators, task)
     origins, weights = np.arange(n_given), as_weights(sample_weight, n_given)
     if weights is not None:
         classes = pd.factorize(labels.iloc[:, 0])[0] if is_single else np.zeros(n_given, np.intp)
@@ -153,6 +155,13 @@ def _check_settings(settings: Mapping[str, Any], n_targets: int, task: str, is_p
         raise InputError(
             "classifiers are handed decisions, so they cannot lower the log loss. Leave out one of the two."
         )
+
+
+def _check_deciders(estimators: Mapping[str, Any], task: str) -> None:
+    due, is_wrong = ("regressor", is_classifier) if task == "regression" else ("classifier", is_regressor)
+    for name, estimator in estimators.items():
+        if hasattr(estimator, "__sklearn_tags__") and is_wrong(estimator):
+            raise InputError(f"The decider {name!r} must be a {due}, as the model is.")
 
 
 def _prevalence(prevalence: Any, table: CodedTable, shares: Floats) -> Floats:

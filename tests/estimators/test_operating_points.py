@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.naive_bayes import MultinomialNB
 
 import pgfs
@@ -185,3 +185,31 @@ def test_any_estimator_serves_whether_or_not_it_takes_text_and_gaps(decider):
     model = pgfs.AcquisitionClassifier(deciders=[decider], cv=2).fit(*patients(300, 0, 0.2))
     assert model.score(X[:1000], Y[:1000]) > 0.86
     assert model.acquire_many(X[:100]).decided_by.str.contains(type(decider).__name__).any()
+
+
+class Gapless(Spy):
+    """Like XGBoost, it takes only classes that are numbered from 0 without a gap."""
+
+    def fit(self, X, y):
+        if y.max() >= len(np.unique(y)):
+            raise ValueError("Invalid classes")
+        return super().fit(X, y)
+
+    def predict_proba(self, X):
+        two = super().predict_proba(X)
+        return two if len(self.classes_) == 2 else np.column_stack([np.full(len(X), 0.01), 0.99 * two])
+
+
+def test_a_decider_serves_when_a_fold_lacks_a_class():
+    rows, states = patients(150, 0, 0.2)
+    states[0] = "absent"
+    model = pgfs.AcquisitionClassifier(deciders=[Gapless()]).fit(rows, states)
+    assert model.acquire_many(X[:100]).decided_by.str.contains("Gapless").any()
+    assert model.score(X[:500], Y[:500]) > 0.82
+
+
+def test_a_decider_of_the_wrong_kind_is_refused():
+    with pytest.raises(pgfs.InputError, match="'Ridge' must be a classifier"):
+        pgfs.AcquisitionClassifier(deciders=[Ridge()]).fit(X, Y)
+    with pytest.raises(pgfs.InputError, match="'RidgeClassifier' must be a regressor"):
+        pgfs.AcquisitionRegressor(deciders=[RidgeClassifier()]).fit(X, X["age"] / 2)

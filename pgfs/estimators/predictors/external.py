@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pgfs._utils.arrays import Floats, Points
+from pgfs._utils.arrays import Codes, Floats, Points
 from pgfs.errors import InputError
 from pgfs.estimators.predictors.base import Masked, Normal
 from pgfs.tables.coders import Bins, Coder
@@ -46,6 +46,8 @@ class External(NamedTuple):
     form: int
     prior: Floats
     """Of the classes in the training rows, or empty for a numeric target."""
+    classes: Codes
+    """Those that the estimator saw, which it knows by their places here."""
     standardise: Any
     """From a numeric target's own units to margins."""
 
@@ -56,13 +58,13 @@ class External(NamedTuple):
             return self.standardise(np.ravel(estimator.predict(frame)))[:, None].astype(np.float32)
         logs = np.full((len(values), len(self.prior)), np.log(1e-4))
         if hasattr(estimator, "predict_proba"):
-            own = np.log(estimator.predict_proba(frame) + 1e-6) - np.log(self.prior[estimator.classes_])
+            own = np.log(estimator.predict_proba(frame) + 1e-6) - np.log(self.prior[self.classes])
         elif hasattr(estimator, "decision_function"):
             own = estimator.decision_function(frame)
             own = np.column_stack([-own, own]) if own.ndim == 1 else own
         else:
-            own = 2.0 * (estimator.predict(frame)[:, None] == estimator.classes_)
-        logs[:, estimator.classes_] = own
+            own = 2.0 * (estimator.predict(frame)[:, None] == np.arange(len(self.classes)))
+        logs[:, self.classes] = own
         return (logs[:, 1:] - logs[:, :1] if len(self.prior) == 2 else logs).astype(np.float32)
 
 
@@ -90,21 +92,26 @@ def fit_external(
 
     Not every estimator takes text or gaps. One that refuses gets categories, and then numbers and flags.
     """
+    from sklearn.dummy import DummyClassifier
+
     sample = copies.sample
     values, failures = np.where(copies.seen, sample.values[copies.rows], np.nan), []
-    prior = np.bincount(sample.classes, minlength=sample.n_classes) / len(y) + 1e-9
+    prior, classes, targets = np.empty(0), np.empty(0, np.int32), y[copies.rows]
+    if not isinstance(sample.family, Normal):
+        prior = np.bincount(sample.classes, minlength=sample.n_classes) / len(y) + 1e-9
+        # A fold may lack a rare class, and XGBoost takes only classes that are numbered without a gap.
+        classes, targets = np.unique(targets, return_inverse=True)
+        estimator = estimator if len(classes) > 1 else DummyClassifier()
     for form in range(first_form, _NUMBERS + 1):
         frame, own = layout.frame(values, form == _CATEGORIES), seeded_clone(estimator, sample.rng)
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Skipping features without any observed values")
-                fitted = (_after_encoding(own) if form == _NUMBERS else own).fit(frame, y[copies.rows])
+                fitted = (_after_encoding(own) if form == _NUMBERS else own).fit(frame, targets)
         except Exception as error:  # each library has errors of its own
             failures.append(error)
             continue
-        return External(
-            fitted, layout, form, prior[:0] if isinstance(sample.family, Normal) else prior, standardise
-        )
+        return External(fitted, layout, form, prior, classes, standardise)
     raise InputError(f"The decider {name!r} cannot be fitted on rows with gaps: {failures[0]}") from failures[
         0
     ]
