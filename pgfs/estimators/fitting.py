@@ -41,6 +41,7 @@ from pgfs.tables.coders import is_identifier
 from pgfs.tables.coding import CodedTable, code_table
 from pgfs.tables.frames import as_frame
 from pgfs.tables.identifiers import warn_of_identifiers
+from pgfs.tables.schema import find_identifiers
 from pgfs.tables.targets import label_frame
 
 _REPRICED_CELLS = 2e6
@@ -65,7 +66,9 @@ def learn(
             pd.Series(weights).groupby(labels.iloc[:, 0].to_numpy()).sum().to_dict() if is_single else None
         )
         origins = repeat_rows(weights, classes.astype(np.int32), np.random.default_rng(0))
-        frame = frame.iloc[origins]
+        # Repeating its rows would disguise an identifier.
+        warn_of_identifiers(identifiers := find_identifiers(frame[names]))
+        frame, names = frame.iloc[origins], names.drop(identifiers)
         labels = label_frame(frame[names], labels.iloc[origins].squeeze(axis=1), columns, task)
     usable = frame[names]
 

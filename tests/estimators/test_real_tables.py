@@ -124,6 +124,15 @@ def test_weights_choose_which_rows_are_learned():
 
 
 @pytest.mark.filterwarnings("ignore::pgfs.InputWarning")
+def test_weights_do_not_disguise_an_identifier():
+    X, y = patients(160, seed=0)
+    X, y = X.loc[y.sort_values().index].assign(zz=3 * np.arange(160)), y.sort_values()
+    weights = np.random.default_rng(0).exponential(size=160)
+    with pytest.warns(pgfs.InputWarning, match="Ignoring 'zz'"):
+        model = pgfs.AcquisitionClassifier(deciders=[], cv=2).fit(X, y, sample_weight=weights)
+    assert "zz" not in model.features_
+
+
 def test_a_flawed_identifier_is_ignored_and_years_are_not():
     rng = np.random.default_rng(0)
     y = np.repeat([0, 1], 150)
