@@ -33,7 +33,7 @@ from pgfs.estimators.results import LearnedBatch, LearnedResult, RegressionBatch
 from pgfs.estimators.stopping import Loss, Stopping, StoppingPlan, plan, weights_for_recall
 from pgfs.graphs import Network
 from pgfs.learning.relevance import Relevance
-from pgfs.tables.coders import EMPTY, MISSING, KeepsEmpty, as_value, as_values, is_missing
+from pgfs.tables.coders import EMPTY, MISSING, UNAVAILABLE, KeepsEmpty, as_value, as_values, is_missing
 
 
 class TableAcquirer(Acquirer):
@@ -470,6 +470,17 @@ class LearnedSession(Session):
 
     def __init__(self, acquirer: LearnedAcquirer, known: Known = None, stake: float = 1.0) -> None:
         super().__init__(acquirer, known, stake)
+        # The network knows nothing of a column that was screened out, so it took an empty one for unknown.
+        spare = acquirer.learned.spare.coders if acquirer.learned.spare else {}
+        for key, value in () if known is None else known.items():
+            name = acquirer.network.variable(key)
+            if (
+                isinstance(spare.get(name), KeepsEmpty)
+                and name not in self._known
+                and value is not UNAVAILABLE
+            ):
+                self._known[name] = None
+                self._replay([])
         for name in self._known:
             if (feature := self._problem.features.exact.get(name)) is not None:
                 self._check_range(feature)

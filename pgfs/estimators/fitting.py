@@ -150,7 +150,7 @@ def _check_settings(settings: Mapping[str, Any], n_targets: int, task: str, is_p
     one_of(settings["aim"], ("all", "most"), "aim")
     if n_targets > 1 and (settings["prevalence"] is not None or settings["classifiers"]):
         raise InputError("prevalence and classifiers need a single target, but y has several columns.")
-    if (n_targets > 1 or is_published) and settings["informative_missing"]:
+    if (n_targets > 1 or is_published) and any(as_list(settings["informative_missing"])):
         raise InputError(
             "informative_missing needs a single target, and a policy that is not a published method."
         )

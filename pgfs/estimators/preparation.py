@@ -50,9 +50,8 @@ def repeat_rows(weights: Floats, classes: Codes, rng: Generator) -> Rows:
 
 def with_empty_states(table: CodedTable, informative: Any, columns: Names) -> CodedTable:
     """The table in which an empty cell of the `informative` columns is a paid result."""
-    wanted: Iterable[str] = (
-        table.names if informative is True else map(columns.name, as_list(informative or None))
-    )
+    is_flag = isinstance(informative, bool | np.bool_)
+    wanted = table.names * bool(informative) if is_flag else map(columns.name, as_list(informative))
     named, coders, values, codes = set(wanted), list(table.coders), table.values.copy("F"), table.codes.copy()
     for at, (name, coder) in enumerate(zip(table.names, table.coders, strict=True)):
         if name not in named or not isinstance(coder, Bins | Categories):

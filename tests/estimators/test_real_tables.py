@@ -244,6 +244,18 @@ def test_empty_and_unavailable_differ_in_every_interface(frauds, name, tmp_path)
     assert model.acquire({key: case[key] for key in case if key != name}).cost == result.cost
 
 
+def test_a_known_empty_cell_is_evidence_in_a_column_that_is_not_for_sale():
+    X, y = patients(200, seed=0)
+    X["enzyme"] = X["enzyme"].mask((y == "ill") & (X["noise"] > 0.5))
+    model = pgfs.AcquisitionClassifier(informative_missing=X.columns[1:3], max_features=1, cv=2).fit(X, y)
+    assert "enzyme" not in model.features_
+    session = model.start({"enzyme": np.nan})
+    batch = model.with_budget(budget=0).acquire_many(X[:1], {"enzyme": np.nan})
+    for own in (session, model.resume(session.to_json())):
+        assert own.posterior.to_numpy() == pytest.approx(batch.posteriors.to_numpy()[0])
+    assert session.posterior["ill"] > model.start({"enzyme": pgfs.UNAVAILABLE}).posterior["ill"] + 0.01
+
+
 def test_log_loss_buys_where_no_decision_could_change():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 2))
