@@ -12,13 +12,13 @@ from pgfs.acquisition.results import Outcome, Result, Step, StopReason
 from pgfs.acquisition.session import Session
 from pgfs.errors import ImpossibleEvidenceError
 from pgfs.explain.analysis import Analysis
-from pgfs.explain.questions import as_text
+from pgfs.explain.questions import Question, as_text
 from pgfs.explain.study import Study, class_names, ignoring_far_values
 from pgfs.inference.evidence import as_likelihood, code_value
 from pgfs.inference.query import posterior
 from pgfs.render import plots
 from pgfs.render.trail import to_spread
-from pgfs.tables.coders import UNAVAILABLE
+from pgfs.tables.coders import UNAVAILABLE, Bins
 
 _NO_INFORMATION = 1e-9
 _EVIDENCE = (Outcome.OBSERVED, Outcome.UNCERTAIN, Outcome.FAR)
@@ -71,11 +71,15 @@ def factors(study: Study, result: Result) -> Analysis:
             factor = chance * step.posterior / before.where(before > 0)
             rows[f"{step.feature}: {_shown(step)}"] = factor.to_numpy() / max(1.0, factor.max())
             evidence[step.feature] = step.value
+    classes = class_names(result.prior.index)
+    if study.is_numeric:  # the classes are named after ranges: "<5", "5..9", ">=9"
+        cuts = [float(name.removeprefix(">=").split("..")[0]) for name in classes[1:]]
+        classes = Question("", Bins("", cuts), "").labels
     return Analysis(
         "Each step's own factor",
         "How typical each answer is of each class, given the answers before it.",
         "Darker is more typical. The final chances are the first ones times these factors, scaled to 100%.",
-        pd.DataFrame([*rows.values()], pd.Index(rows, name="step"), class_names(result.prior.index), float),
+        pd.DataFrame([*rows.values()], pd.Index(rows, name="step"), classes, float),
         partial(plots.plot_factors, posterior=_of_interest(study, result.posterior).to_numpy()),
     )
 

@@ -133,8 +133,8 @@ def beside_rows(ax: Axes, texts: Iterable[str]) -> None:
 def _above_rows(ax: Axes, texts: Iterable[object], side: str, color: str) -> None:
     look: dict[str, Any] = {"ha": side, "va": "bottom", "fontsize": 8.5, "color": color, "in_layout": False}
     for row, text in enumerate(texts):
-        place = float(side == "right"), row - BAR / 2 - 0.03
-        label = ax.text(*place, shorten(text, 36), transform=ax.get_yaxis_transform(), **look, **LITERAL)
+        x, y = float(side == "right"), row - BAR / 2 - 0.03
+        label = ax.text(x, y, shorten(text, 36), transform=ax.get_yaxis_transform(), **look, **LITERAL)
         label.set_bbox({"color": "white", "pad": 0})
 
 

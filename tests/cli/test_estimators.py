@@ -32,7 +32,8 @@ def test_a_target_of_amounts_gets_a_regressor(run, homes):
     scores = read_csv(run("evaluate m.pgfs homes.csv -f csv")).iloc[0]
     assert scores["r2"] == pytest.approx(pgfs.load("m.pgfs").score(homes, homes["rent"]))
     assert "Estimate: rent = " in run("ask m.pgfs --precision 200", "100\n").stdout
-    assert "moved the estimate" in run("explain m.pgfs homes.csv --row 2").stdout
+    explained = run("explain m.pgfs homes.csv --row 2").stdout
+    assert ("moved the estimate" in explained, ">=" in explained) == (True, False)
     assert "--confidence does not go" in run("ask m.pgfs --confidence 0.9", status=2).stderr
     assert "--objective does not go" in run("fit homes.csv -o m.pgfs --objective log_loss", status=2).stderr
 

@@ -263,3 +263,12 @@ def test_ranges_of_whole_numbers_read_as_such(cuts, usual, labels):
     question = Question("x", Bins("x", cuts), "x", usual=usual, is_learned=True)
     assert question.labels == labels
     assert [*map(question.coder.code, question.typical_values())] == [*range(len(labels))]
+
+
+def test_the_fixed_set_is_held_to_a_wanted_recall():
+    random = np.random.default_rng(0)
+    y = pd.Series(np.where(random.random(1000) < 0.15, "ill", "well"))
+    X = pd.DataFrame({"sign": random.normal(y == "ill")})
+    model = pgfs.AcquisitionClassifier(min_recall={"ill": 0.9}, deciders=[]).fit(X, y)
+    recalls = pgfs.report(model, X, y, cv=None).sections["Who is recognised"][1].frame
+    assert recalls.loc["ill"].iloc[1:].min() > 0.85
