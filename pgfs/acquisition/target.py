@@ -264,9 +264,7 @@ def make_target(
         return _actions_of_diagram(network, network.decision)
     if target is None:
         if not network.targets:
-            raise InputError(
-                "This network marks no target and has no decision.", Hint("Name one with {target}.")
-            )
+            raise InputError("This network marks no target.", Hint("Name one with {target}."))
         target = _one_or_list(network.targets)
     if utility is not None:
         return _actions_of_table(network, target, utility)

@@ -64,8 +64,8 @@ def open_model(
     return model.with_budget(**settings) if settings else model
 
 
-def check_options(settings: Mapping[str, Any], taker: Callable[..., Any], what: str) -> None:
-    if unfit := sorted(settings.keys() - signature(taker).parameters.keys()):
+def check_options(settings: Mapping[str, Any], function: Callable[..., Any], what: str) -> None:
+    if unfit := sorted(settings.keys() - signature(function).parameters.keys()):
         raise click.UsageError(f"--{unfit[0].replace('_', '-')} does not go with {what}.")
 
 

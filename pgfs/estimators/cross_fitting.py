@@ -76,6 +76,8 @@ def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
         for name, own in final.model.predictors.items()
         if slots[name] > PERCEPTRON or used[slots[name]]
     }
+    turns = np.concatenate([fold.held_out_rows for fold in held_out.folds])
+    repeats = len(turns) / len(np.unique(turns))  # a user's splits may hold a row out more than once
     return Learned(
         final.model._replace(predictors=predictors),
         stacking,
@@ -87,6 +89,7 @@ def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
         target_weights=held_out.final_simulator.acquirer("greedy").objective.weights,
         scale=held_out.scale,
         spread=spread,
+        design_effect=held_out.data.design_effect * repeats,
     )
 
 

@@ -199,6 +199,8 @@ class Learned(NamedTuple):
     """Whether they count features, free ones too, as in format 2."""
     identity: Any = None
     """What stands for this record in sessions' fingerprints, if it was migrated."""
+    design_effect: float = 1.0
+    """How many held-out rows are worth one independent case."""
 
 
 class NetworkModel(NamedTuple):

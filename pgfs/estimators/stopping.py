@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import bdtr, entr
+from scipy.special import betainc, entr
 
 from pgfs._utils.arrays import Flags, Floats
 from pgfs.costs.model import money_left
@@ -309,26 +309,26 @@ def weights_for_recall(
     plan_for: Callable[[Floats], StoppingPlan], learned: Learned, recalls: Mapping[int, float], least: float
 ) -> Floats:
     """By class, the least multiple of its error cost at which its held-out recall is surely enough."""
-    names, counts = (
-        learned.model.network.states(learned.model.target),
-        np.zeros(len(learned.model.prior), int),
-    )
-    np.add.at(counts, learned.trajectories[0].held_out.classes, 1)
+    names, effect = learned.model.network.states(learned.model.target), learned.design_effect
+    counts = np.bincount(learned.trajectories[0].held_out.classes, minlength=len(names)) / effect
     for label, recall in recalls.items():
         if recall ** counts[label] > _RECALL_DOUBT:
+            needed = math.ceil(math.log(_RECALL_DOUBT, recall))
             raise InputError(
-                f"A recall of {recall:g} cannot be promised for {names[label]!r} from {counts[label]} "
-                f"held-out rows of it. That takes at least {math.ceil(math.log(_RECALL_DOUBT, recall))}."
+                f"A recall of {recall:g} cannot be promised for {names[label]!r} from {counts[label]:.0f} "
+                f"independent held-out rows of it. That takes at least {needed}."
             )
 
     def falls_short(weights: Floats) -> list[int]:
         rule, _, stopping = plan_for(weights)
         assert stopping is not None
         hits, rows = stopping.hits(rule)
+        # The binomial chance of so few misses, for counts that need not be whole.
         return [
             at
             for at, recall in recalls.items()
-            if bdtr(rows[at] - hits[at], rows[at], 1 - recall) > _RECALL_DOUBT
+            if betainc(max(hits[at], 1e-9) / effect, (rows[at] - hits[at]) / effect + 1, recall)
+            > _RECALL_DOUBT
         ]
 
     weights, short = np.ones(len(counts)), list(recalls)

@@ -80,6 +80,7 @@ def check_learned(learned: Learned | NetworkModel) -> None:
         _check_trajectories(_a(trajectories, Trajectories), n_classes, is_number)
     for flag in (learned.searches, learned.is_repriced, learned.steps_by_feature):
         _a(flag, bool)
+    _require(_a(learned.design_effect, float) >= 1, "a row counts for more than one case")
     n_weights = len(getattr(network.coder(model.target), "members", ())) * bool(len(learned.target_weights))
     _array("target weights", learned.target_weights, np.float64, [n_weights], _CHANCE)
     for name, ends in _a(learned.ranges, dict).items():

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pgfs._compile.linking import by_reference
 from pgfs._utils.arrays import Floats
 from pgfs.inference.cliques import Clique, Scope
-from pgfs.inference.marginals import Table, calibrate, lay_out
+from pgfs.inference.marginals import SparseTable, calibrate, lay_out
 from pgfs.inference.messages import JunctionTree
 from pgfs.inference.plan import Plan
 from pgfs.inference.sweeps import NO_SWEEPS, Sweeps, plan_sweeps, sweep_work
@@ -104,13 +104,13 @@ def compile_engine(plan: Plan, negligible: float = 0.0) -> Engine:
     )  # fmt: skip
 
 
-def _working_tables(plan: Plan) -> tuple[JunctionTree, Floats, dict[Scope, tuple[int, Table]]]:
+def _working_tables(plan: Plan) -> tuple[JunctionTree, Floats, dict[Scope, tuple[int, SparseTable]]]:
     """The calibrated working tree, and the number and table of each family's clique."""
     full = calibrate(plan.full_tree, plan.factors, plan.sizes)
     assert full is not None, "a network without evidence has mass"
     top, own = plan.working_tree()
-    separators: dict[Clique, Table] = {}
-    tables: dict[Clique, Table] = {}
+    separators: dict[Clique, SparseTable] = {}
+    tables: dict[Clique, SparseTable] = {}
     for clique in top.descend():
         assert clique.source is not None
         above = separators.get(clique)

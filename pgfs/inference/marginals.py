@@ -26,7 +26,7 @@ class Factor(NamedTuple):
     table: Floats
 
 
-class Table(NamedTuple):
+class SparseTable(NamedTuple):
     """The non-zero cells of a table over `variables`, by their flat positions."""
 
     variables: tuple[int, ...]
@@ -34,7 +34,7 @@ class Table(NamedTuple):
     logs: Floats
 
     @classmethod
-    def from_dense(cls, variables: tuple[int, ...], logs: Floats) -> "Table":
+    def from_dense(cls, variables: tuple[int, ...], logs: Floats) -> "SparseTable":
         cells = np.flatnonzero(logs > -np.inf)
         return cls(variables, cells, logs.ravel()[cells])
 
@@ -46,18 +46,18 @@ class Table(NamedTuple):
             positions = (np.arange(sizes[variable], dtype=np.uint32)[:, None] * stride + positions).ravel()
         return positions[self.cells]
 
-    def links(self, separator: "Table", sizes: Sizes) -> Links:
+    def links(self, separator: "SparseTable", sizes: Sizes) -> Links:
         """For each cell, the place among the separator's cells that it sums into."""
         places = np.zeros(n_cells(separator.variables, sizes), np.uint32)
         places[separator.cells] = np.arange(len(separator.cells))
         return places[self.project(separator.variables, sizes)]
 
-    def marginal(self, scope: Scope, sizes: Sizes) -> "Table":
+    def marginal(self, scope: Scope, sizes: Sizes) -> "SparseTable":
         if len(scope) == len(self.variables):
             return self
         variables, logs = tuple(sorted(scope)), np.empty(n_cells(scope, sizes))
         log_marginal(self.logs, self.project(variables, sizes), logs, np.empty_like(logs))
-        return Table.from_dense(variables, logs)
+        return SparseTable.from_dense(variables, logs)
 
 
 def state_counts(network: Network) -> list[int]:
@@ -136,7 +136,7 @@ def _noisy_factors(
         yield cut((parent, before, after), np.tensordot(effect, stronger, 1))
 
 
-def calibrate(root: Clique, factors: Sequence[Factor], sizes: Sizes) -> dict[Clique, Table] | None:
+def calibrate(root: Clique, factors: Sequence[Factor], sizes: Sizes) -> dict[Clique, SparseTable] | None:
     """Each clique's marginal under the normalised product of the factors, or None if that is all zero."""
     host = hosts(root, (frozenset(factor.variables) for factor in factors), sizes)
     hosted = defaultdict(list)
@@ -154,7 +154,7 @@ def calibrate(root: Clique, factors: Sequence[Factor], sizes: Sizes) -> dict[Cli
     for (clique, table), place in zip(tables.items(), tree.cliques, strict=True):
         marginal = logs[place["start"] : place["stop"]]
         possible = marginal > -np.inf
-        tables[clique] = Table(table.variables, table.cells[possible], marginal[possible])
+        tables[clique] = SparseTable(table.variables, table.cells[possible], marginal[possible])
     return tables
 
 
@@ -169,15 +169,15 @@ def log_product(variables: tuple[int, ...], factors: Iterable[Factor], sizes: Si
     return logs
 
 
-def _product(scope: Scope, factors: Sequence[Factor], sizes: Sizes) -> Table:
+def _product(scope: Scope, factors: Sequence[Factor], sizes: Sizes) -> SparseTable:
     with np.errstate(divide="ignore"):
         logs = [Factor(factor.variables, np.log(factor.table)) for factor in factors]
     variables = tuple(sorted(scope))
-    return Table.from_dense(variables, log_product(variables, logs, sizes))
+    return SparseTable.from_dense(variables, log_product(variables, logs, sizes))
 
 
 def lay_out(
-    tables: Mapping[Clique, Table], separators: Mapping[Clique, Table], sizes: Sizes
+    tables: Mapping[Clique, SparseTable], separators: Mapping[Clique, SparseTable], sizes: Sizes
 ) -> tuple[JunctionTree, Floats]:
     """Flatten a tree. `tables` is in the order of `descend`; `separators` are those above each clique."""
     number = {clique: index for index, clique in enumerate(tables)}

@@ -107,7 +107,7 @@ class HealthReply(BaseModel):
     status: Literal["ready"]
 
 
-class Problem(BaseModel):
+class FieldError(BaseModel):
     """What is wrong, and in which field."""
 
     loc: list[str | int]
@@ -118,7 +118,7 @@ class Problem(BaseModel):
 class Refusal(BaseModel):
     """Why a request was refused."""
 
-    detail: list[Problem]
+    detail: list[FieldError]
 
 
 def describe_features(

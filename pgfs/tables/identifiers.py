@@ -56,7 +56,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#")
 _RUN_TOGETHER = re.compile(f"({'|'.join(sorted(_CASES))})({'|'.join(sorted(_IDS | _LABELS))})")
 
 
-class _Says(enum.IntEnum):
+class _NameKind(enum.IntEnum):
     """What a column's name says that it holds, from least to most like an identifier."""
 
     MEASUREMENT = enum.auto()
@@ -71,35 +71,39 @@ class _Says(enum.IntEnum):
 
 
 @lru_cache(maxsize=4096)
-def _read_name(name: str) -> _Says:
+def _read_name(name: str) -> _NameKind:
     words = [word.lower() for word in _WORD.findall(name)]
     if words and (parts := _RUN_TOGETHER.fullmatch(words[-1])):
         words[-1:] = parts.groups()
     if not words:
-        return _Says.NOTHING
+        return _NameKind.NOTHING
     if words[-1] not in _IDS and any(word in _MEASURES or word[:-1] in _MEASURES for word in words):
-        return _Says.MEASUREMENT
+        return _NameKind.MEASUREMENT
     if words[0] in _COUNTERS and words[-1] not in _IDS:
-        return _Says.LABEL
+        return _NameKind.LABEL
     if words[0] in _IDS and not words[-1].isdigit():
         words.reverse()
     *_, owner, last = ["case", *words]
     if last in _IDS:
-        return _Says.CASE if owner in _CASES else _Says.LABEL if owner in _CATEGORIES else _Says.ID
+        return (
+            _NameKind.CASE if owner in _CASES else _NameKind.LABEL if owner in _CATEGORIES else _NameKind.ID
+        )
     if len(words) == 1 and last in _CASES | _LABELS:
-        return _Says.CASE if last in _PEOPLE else _Says.LABEL
+        return _NameKind.CASE if last in _PEOPLE else _NameKind.LABEL
     if last in _LABELS:
-        return _Says.CASE if owner in _CASES else _Says.LABEL
-    return _Says.NOTHING if len(words) <= 2 and (last.isdigit() or len(name) == 1) else _Says.SOMETHING
+        return _NameKind.CASE if owner in _CASES else _NameKind.LABEL
+    return (
+        _NameKind.NOTHING if len(words) <= 2 and (last.isdigit() or len(name) == 1) else _NameKind.SOMETHING
+    )
 
 
-def _is_named_so(says: _Says, counts: NDArray[Any]) -> bool:
+def _is_named_so(says: _NameKind, counts: NDArray[Any]) -> bool:
     n_rows, n_values = counts.sum(), np.count_nonzero(counts)
     if n_values <= _FEW_VALUES:
-        return says >= _Says.ID and n_values == n_rows > _FEW_VALUES / 2
-    if says >= _Says.ID and counts.max() <= n_rows / 4:  # the count of the word "patient" is mostly zero
-        return says == _Says.CASE or n_rows <= _MOST_ROWS_AN_ID * n_values
-    return says >= _Says.LABEL and n_values > 0.9 * n_rows
+        return says >= _NameKind.ID and n_values == n_rows > _FEW_VALUES / 2
+    if says >= _NameKind.ID and counts.max() <= n_rows / 4:  # the count of the word "patient" is mostly zero
+        return says == _NameKind.CASE or n_rows <= _MOST_ROWS_AN_ID * n_values
+    return says >= _NameKind.LABEL and n_values > 0.9 * n_rows
 
 
 def text_identifies(name: str, counts: NDArray[Any]) -> bool:
@@ -109,7 +113,7 @@ def text_identifies(name: str, counts: NDArray[Any]) -> bool:
     >>> text_identifies("patient", visits), text_identifies("diagnosis", visits)
     (True, False)
     """
-    return bool(_is_named_so(max(_read_name(name), _Says.LABEL), counts))
+    return bool(_is_named_so(max(_read_name(name), _NameKind.LABEL), counts))
 
 
 def numbers_identify(name: str, values: Floats, are_integers: bool = True) -> bool:
@@ -119,7 +123,11 @@ def numbers_identify(name: str, values: Floats, are_integers: bool = True) -> bo
     (True, False)
     """
     says = _read_name(name)
-    if says == _Says.MEASUREMENT or not len(values) or (says < _Says.LABEL and not _is_worth_a_look(values)):
+    if (
+        says == _NameKind.MEASUREMENT
+        or not len(values)
+        or (says < _NameKind.LABEL and not _is_worth_a_look(values))
+    ):
         return False
     if (values != np.floor(values)).any():
         return False
@@ -133,7 +141,7 @@ def numbers_identify(name: str, values: Floats, are_integers: bool = True) -> bo
     is_ordered = 20 * np.count_nonzero(steps < 0) <= n_rises and _FEW_VALUES <= n_rises < 2.5 * len(distinct)
     if is_ordered and _counts_up(steps[steps >= 0]):
         return True
-    may_be_grid = says == _Says.SOMETHING and len(values) <= _LONGEST_GRID and not is_ordered
+    may_be_grid = says == _NameKind.SOMETHING and len(values) <= _LONGEST_GRID and not is_ordered
     expected = len(values) ** 2 / (2 * (distinct[-1] - distinct[0] + 1))  # repeats, among random draws
     hardly_repeats = 20 * (len(values) - len(distinct)) <= min(expected, len(values))
     return bool(are_integers and not may_be_grid and expected > _REPEATS_EXPECTED and hardly_repeats)
@@ -164,7 +172,7 @@ def may_be_issued(name: str, values: Floats) -> bool:
     places = (distinct - distinct[0]) / np.ptp(distinct)
     is_even = np.abs(places - np.linspace(0, 1, len(places))).max() < max(2 / np.sqrt(len(places)), 0.03)
     has_one_width = distinct[0] >= 1e6 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}")
-    return bool(has_one_width or (is_even and _read_name(name) != _Says.MEASUREMENT))
+    return bool(has_one_width or (is_even and _read_name(name) != _NameKind.MEASUREMENT))
 
 
 @lru_cache
@@ -212,7 +220,7 @@ def _suspects(matrix: "Matrix", is_whole: bool) -> list[int]:
     if matrix.header is not None:
         ends = np.r_[: min(_NAMES_READ, n_columns), max(n_columns - _NAMES_READ, _NAMES_READ) : n_columns]
         names = zip(ends.tolist(), matrix.header.take(ends).tolist(), strict=True)
-        named = [column for column, name in names if _read_name(name) >= _Says.LABEL]
+        named = [column for column, name in names if _read_name(name) >= _NameKind.LABEL]
     return sorted({*columns.tolist(), *named}.difference(matrix.coders))
 
 
@@ -277,5 +285,5 @@ class RunningIdentifiers:
                 )
             if len(values) > _LEAST_KEPT:  # they keep the column's order, gaps and repeats
                 values = values[np.sort(values.argsort(kind="stable")[:_LEAST_KEPT])]
-            if _read_name(name) >= _Says.LABEL or _is_worth_a_look(values):
+            if _read_name(name) >= _NameKind.LABEL or _is_worth_a_look(values):
                 self._watched[column] = name, values, are_integers
