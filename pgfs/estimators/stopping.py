@@ -256,8 +256,10 @@ class Stopping:
         go, rows, final, folds = worth > rate, self._held_out, self._in_final, self._in_folds
         paid = rows.at(rows.bills, stops := rows.stops(go, self._settled))
         experts = self.deferral.choose(rows.at(self._savings, stops), rate, self._loss.budget - paid)
-        held_out = float(rows.weights @ (paid + self.deferral.charges(experts)))
-        return held_out + final.mean(final.bills, go) - folds.mean(folds.bills, go)
+        own, in_folds = final.mean(final.bills, go), folds.mean(folds.bills, go)
+        # The folds show what new rows add to a bill. If the final model's is smaller, so is that amount.
+        added = (float(rows.weights @ paid) - in_folds) * (own / in_folds if own < in_folds else 1.0)
+        return own + added + float(rows.weights @ self.deferral.charges(experts))
 
     def _meet(self, allowed: float) -> tuple[Floats, float]:
         """Spending jumps as the rate falls, most of all at the first purchase, which all cases may share.

@@ -58,13 +58,18 @@ def test_a_recall_that_cannot_be_promised_is_an_error(priced, wanted, message):
 @pytest.mark.parametrize("how", ["weights", "copies", "repeated splits"])
 def test_a_row_that_is_seen_again_does_not_back_a_promised_recall(how):
     table, y = patients(130, seed=2, share_ill=0.2)
+    table = table.fillna({"scan": table["scan"].mode()[0]})
     assert (y == "ill").sum() < 77 < 5 * (y == "ill").sum()
     rows = np.repeat(np.arange(len(y)), 5 if how == "copies" else 1)
     cv = RepeatedKFold(n_splits=2, n_repeats=5, random_state=0) if how == "repeated splits" else None
     model = pgfs.AcquisitionClassifier(PRICES, cv=cv, min_recall={"ill": 0.95})
     weights = np.where(y == "ill", 5, 1) if how == "weights" else None
     with pytest.raises(pgfs.InputError, match="takes at least 77"):
-        model.fit(table.iloc[rows].fillna({"scan": table["scan"].mode()[0]}), np.asarray(y)[rows], sample_weight=weights)
+        model.fit(
+            table.iloc[rows],
+            np.asarray(y)[rows],
+            sample_weight=weights,
+        )
 
 
 def test_stakes_beat_one_error_cost_for_all(priced):

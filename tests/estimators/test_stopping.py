@@ -51,3 +51,16 @@ def test_the_rule_is_within_three_percent_of_the_optimum(error_cost, stake):
     stops = ((worth * stake <= rule.rate) | (new.prices == 0)).argmax(axis=1)
     found = np.mean(stops + stake * risks[np.arange(len(stops)), stops])
     assert found == pytest.approx(least_loss(error_cost * stake), rel=0.03)
+
+
+@pytest.mark.parametrize("mean_budget", [2, 4])
+def test_a_mean_budget_holds_when_the_folds_buy_dearer_tests_than_the_final_model(mean_budget):
+    final = sequential_tests(4000, seed=0)
+    in_folds, held_out = (final._replace(prices=final.prices * price) for price in (10, 9.8))
+    loss = Loss(ERRORS, 1 - np.eye(2))
+    rule = Stopping(Trajectories(held_out, np.empty(0), in_folds, final), loss, PRIOR, {}, 0.0).rule(
+        mean_budget
+    )
+    bins = np.searchsorted(rule.risk_cuts, final.posteriors.min(axis=2), "right")
+    stops = ((rule.worth[np.arange(STEPS + 1), bins, -1] <= rule.rate) | (final.prices == 0)).argmax(axis=1)
+    assert 0.8 * mean_budget < stops.mean() < 1.04 * mean_budget
