@@ -226,6 +226,14 @@ class LearnedAcquirer(TableAcquirer):
     def start(self, known: Known = None, *, stake: float = 1.0) -> "LearnedSession":
         return LearnedSession(self, known, stake)
 
+    @property
+    def losses(self) -> pd.DataFrame | None:
+        """The error costs in force, by truth and decision. A promised recall changes its class's."""
+        if not self._aims[1]:
+            return super().losses
+        target = self.problem.target
+        return pd.DataFrame(self._loss.table, target.index, list(target.choices))
+
     def curve(self) -> tuple[Floats, Floats]:
         loss, learned = self._loss, self.learned
         if loss.kind == ERRORS:

@@ -14,7 +14,7 @@ from pgfs.acquisition.results import Batch
 from pgfs.costs.costs import Costs
 from pgfs.explain.held_out import Fold, priced_columns, without_limits
 from pgfs.explain.questions import acquirer_of
-from pgfs.explain.study import Study, ignoring_far_values, losses_of
+from pgfs.explain.study import Study, ignoring_far_values
 
 POLICY, FIXED, EVERYTHING = "this policy", "best fixed set", "buying everything"
 _CHOOSING_ROWS = 2000
@@ -135,7 +135,7 @@ class _FixedSets:
 
 def _error_cost(model: Any) -> Any:
     """What makes a copy weigh errors as the model does, also where a wanted recall sets their weights."""
-    return losses_of(model) if getattr(model, "min_recall", None) else acquirer_of(model).error_cost
+    return acquirer_of(model).losses if getattr(model, "min_recall", None) else acquirer_of(model).error_cost
 
 
 def _comes_with(costs: Costs, name: str) -> frozenset[str]:

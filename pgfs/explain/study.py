@@ -107,7 +107,7 @@ class Measure:
 
     def losses(self, batch: Batch, rows: Rows) -> Floats:
         """What each decision's error costs."""
-        if (table := losses_of(self._study.model)) is None:
+        if (table := acquirer_of(self._study.model).losses) is None:
             return 1 - self.marks(batch, rows)
         decisions = pd.Index(as_texts(batch.decisions))
         truths = table.index.astype(str).get_indexer(pd.Index(self._study.truths[rows]))
@@ -164,14 +164,6 @@ class _RootMeanSquare(Measure):
 
     def compare(self, own: float, other: float) -> str:
         return f"has a typical error {abs(own - other):,.3g} {'larger' if own > other else 'smaller'}"
-
-
-def losses_of(model: Any) -> pd.DataFrame | None:
-    """The error costs in force, by truth and decision. A wanted recall raises its class's."""
-    acquirer = acquirer_of(model)
-    if not getattr(model, "min_recall", None):
-        return acquirer.losses
-    return pd.DataFrame(acquirer.objective.losses, model.classes_, model.classes_)
 
 
 def utilities_of(batch: Batch) -> Floats:
