@@ -120,7 +120,7 @@ def saratoga():
         deed=(1, "lotSize age"),
         assessment=(4, "landValue"),
         floor_plan=(8, "livingArea"),
-        rooms=(3, "bedrooms bathrooms rooms fireplaces"),
+        room_count=(3, "bedrooms bathrooms rooms fireplaces"),
         utilities=(2, "heating fuel sewer centralAir"),
     )
 
