@@ -18,10 +18,16 @@ _CELLS_A_THREAD = 2**24
 
 
 def in_parallel(
-    work: Callable[[Piece], Result], pieces: Iterable[Piece], n_jobs: int | None
+    work: Callable[[Piece], Result], pieces: Iterable[Piece], n_jobs: int | None, *, in_place: bool = False
 ) -> Iterator[Result]:
-    """The results in order. Several workers start at once; a single one waits until a result is asked for."""
-    return Parallel(n_jobs, prefer="threads", return_as="generator")(map(delayed(work), pieces))
+    """The results in order. Several workers start at once; a single one waits until a result is asked for.
+
+    Work that changes its pieces `in_place` stays in this process, whatever joblib's backend.
+    """
+    workers = Parallel(
+        n_jobs, prefer="threads", require="sharedmem" if in_place else None, return_as="generator"
+    )
+    return workers(map(delayed(work), pieces))
 
 
 def in_shares(

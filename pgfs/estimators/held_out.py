@@ -89,7 +89,7 @@ class HeldOutRows:
     def each(self, work: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         """`work(simulator, fold, ...)` for each fold, in threads, since compiled code frees the lock."""
         jobs = zip(self.simulators, self.folds, *arguments, strict=True)
-        return [*in_parallel(lambda own: work(*own), jobs, self.config.n_jobs)]
+        return [*in_parallel(lambda own: work(*own), jobs, self.config.n_jobs, in_place=True)]
 
     def some_rows(self, most: int) -> list[Rows]:
         """Of each fold's held-out rows. Rare classes keep more than their share, as `row_weights` undoes."""

@@ -158,7 +158,7 @@ class Training:
 
     def _each(self, work: Callable[..., Any], arguments: Iterable[tuple[Any, ...]]) -> list[Any]:
         """Compiled code frees the interpreter, so threads serve."""
-        return [*in_parallel(lambda own: work(*own), arguments, self.config.n_jobs)]
+        return [*in_parallel(lambda own: work(*own), arguments, self.config.n_jobs, in_place=True)]
 
     def _choose(self, screening: ColumnRanking) -> _Columns:
         """Every free column, and the best `max_features` of the columns and panels that have a price."""

@@ -189,7 +189,7 @@ def stop_early(
 
     least, best, models = sum(learner.held_out_loss() for learner in learners), 0, None
     for done in range(1, rounds.stop + 1):
-        if (loss := sum(in_parallel(advance, learners, n_jobs))) < least:
+        if (loss := sum(in_parallel(advance, learners, n_jobs, in_place=True))) < least:
             least, best, models = loss, done, [learner.snapshot() for learner in learners]
         elif done >= max(best + patience, rounds.start):
             break
