@@ -25,7 +25,7 @@ def path(tmp_path):
     return tmp_path / "model.pgfs"
 
 
-def forge(path, contents, data=b"", version=1):
+def forge(path, contents, data=b"", version=2):
     """A file with a correct checksum, whatever it holds."""
     text = contents if isinstance(contents, bytes) else json.dumps(contents).encode()
     body = path.read_bytes()[:8] + struct.pack("<IQ", version, len(text)) + text + data
@@ -40,10 +40,10 @@ def test_the_header_and_the_arrays_come_back(path):
         assert array.flags.carray  # aligned, writeable and contiguous, as compiled kernels want
 
 
-def test_the_layout_of_version_1_is_fixed(path):
+def test_the_layout_of_version_2_is_fixed(path):
     forge(path, {"header": {"a": 1}, "arrays": {"x": ["int16", [2]]}}, b"\x01\x00\x00\x01")
     header, arrays = read_container(path)
-    assert (header, arrays["x"].tolist()) == ({"a": 1, "version": 1}, [1, 256])
+    assert (header, arrays["x"].tolist()) == ({"a": 1, "version": 2}, [1, 256])
 
 
 def test_any_cut_or_changed_byte_is_noticed(path):

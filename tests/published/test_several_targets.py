@@ -128,7 +128,7 @@ def test_a_constant_label_is_decided_as_it_stands():
         ({"error_cost": {"y0": 5}}, {}, "does not so name 'y1'"),
         ({"aim": "some"}, {}, "aim must be"),
         ({"policy": "sfcs"}, {}, "decides one target"),
-        ({"policy": "etana", "aim": "most"}, {}, "Use 'isec'"),
+        ({"policy": "etana", "aim": "most"}, {}, "or 'isec'"),
     ],
 )
 def test_refusals(settings, change, message):

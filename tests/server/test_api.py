@@ -129,11 +129,16 @@ def test_the_api_keeps_to_its_description(model_and_cases):
     from hypothesis import HealthCheck, Phase, given, settings
     from schemathesis import GenerationMode, checks
 
-    schema = schemathesis.openapi.from_asgi("/openapi.json", pgfs.create_app(model_and_cases[0]))
+    app = pgfs.create_app(
+        model_and_cases[0], max_bytes=2**30
+    )  # so that too many cases are not too many bytes
+    schema = schemathesis.openapi.from_asgi("/openapi.json", app)
     checks.load_all_checks()
     for operation in (found.ok() for found in schema.get_all_operations()):
         # A batch takes any keys, and then finds that some are misspelt or that none is a feature.
         excluded = [checks.positive_data_acceptance] * (operation.path == "/api/batch")
+        # A value may be spelt in more ways than are described, such as in another letter case.
+        excluded += [checks.negative_data_rejection] * (operation.path == "/api/next")
         for mode in GenerationMode if operation.method == "post" else [GenerationMode.POSITIVE]:
 
             @settings(max_examples=12, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
