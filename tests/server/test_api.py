@@ -129,9 +129,7 @@ def test_the_api_keeps_to_its_description(model_and_cases):
     from hypothesis import HealthCheck, Phase, given, settings
     from schemathesis import GenerationMode, checks
 
-    app = pgfs.create_app(
-        model_and_cases[0], max_bytes=2**30
-    )  # so that too many cases are not too many bytes
+    app = pgfs.create_app(model_and_cases[0], max_bytes=2**30)  # too many cases must not be too many bytes
     schema = schemathesis.openapi.from_asgi("/openapi.json", app)
     checks.load_all_checks()
     for operation in (found.ok() for found in schema.get_all_operations()):
