@@ -1,5 +1,6 @@
 """What a fit learns from rows that its models never saw: their weights, their errors, and their paths."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -117,10 +118,8 @@ def _stack(
     on = _cases(held_out, [own.masks for own in purchases], evidence, steps, 1.0)
     off = _cases(held_out, *off_policy, slice(None), 1.0)
     off = off._replace(weights=off.weights * OFF_POLICY_WEIGHT * on.weights.sum() / off.weights.sum())
-    cases, slots = (
-        StackingCases._make(np.concatenate(pair) for pair in zip(on, off, strict=True)),
-        held_out.slots,
-    )
+    pairs: Iterable[Any] = zip(on, off, strict=True)
+    cases, slots = StackingCases._make(map(np.concatenate, pairs)), held_out.slots
     stacking, loss = fit_stacking(cases, slots, held_out.prior)
     uncertainty = 1.0 if held_out.is_number else entr(held_out.prior).sum()
     # A member that is slow to ask must earn its time.
