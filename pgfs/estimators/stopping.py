@@ -109,7 +109,9 @@ class _Cells(NamedTuple):
 def plan(learned: Learned, loss: Loss, least_rate: float, mean_budget: float | None) -> StoppingPlan:
     """The rule for an operating point. `least_rate` is 0 if errors have no price."""
     usual, *openings = (
-        Stopping(own, loss, learned.model.prior, learned.model.experts, least_rate)
+        Stopping(
+            own, loss, learned.model.prior, learned.model.experts, least_rate, learned.identity is not None
+        )
         for own in learned.trajectories[: 1 if mean_budget is None else None]
     )
     if mean_budget == 0 or (mean_budget is not None and not openings and usual.first_takes_all(mean_budget)):
@@ -127,9 +129,16 @@ class Stopping:
     """The worth of every cell."""
 
     def __init__(
-        self, trajectories: Trajectories, loss: Loss, prior: Floats, experts: Experts, least_rate: float
+        self,
+        trajectories: Trajectories,
+        loss: Loss,
+        prior: Floats,
+        experts: Experts,
+        least_rate: float,
+        is_migrated: bool = False,
     ) -> None:
         self._trajectories, self._loss, self._prior = trajectories, loss, prior
+        self._is_migrated = is_migrated
         self.deferral = deferral = Deferral(experts, trajectories, loss.table, prior)
         paths, posteriors = trajectories.held_out, trajectories.held_out.posteriors
         self._cuts = (
@@ -258,7 +267,9 @@ class Stopping:
         experts = self.deferral.choose(rows.at(self._savings, stops), rate, self._loss.budget - paid)
         own, in_folds = final.mean(final.bills, go), folds.mean(folds.bills, go)
         # The folds show what new rows add to a bill. If the final model's is smaller, so is that amount.
-        added = (float(rows.weights @ paid) - in_folds) * (own / in_folds if own < in_folds else 1.0)
+        # A model of format 2 adds it whole, so that it stops where it did when it was saved.
+        share = own / in_folds if own < in_folds and not self._is_migrated else 1.0
+        added = (float(rows.weights @ paid) - in_folds) * share
         return own + added + float(rows.weights @ self.deferral.charges(experts))
 
     def _meet(self, allowed: float) -> tuple[Floats, float]:
