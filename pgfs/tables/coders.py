@@ -370,12 +370,3 @@ def as_values(coder: Coder, column: pd.Series) -> Floats:
     if isinstance(coder, Bins):
         return coder.numbers(column)
     return np.where((codes := coder.code_column(column)) >= 0, codes, np.nan)
-
-
-def code_values(coders: Sequence[Coder], values: Floats) -> NDArray[np.int32]:
-    """The states of some rows of values."""
-    codes = [
-        coder.code_numbers(column) if isinstance(coder, Bins) else np.nan_to_num(column, nan=-1)
-        for coder, column in zip(coders, values.T, strict=True)
-    ]
-    return np.stack(codes, axis=1).astype(np.int32)
