@@ -15,3 +15,8 @@ pytest_plugins = ["tests.browser"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep a file's bytes out of test names: archives hold the time, and all workers must find the same names."""
+    return argname if isinstance(val, bytes) else None
