@@ -18,5 +18,5 @@ settings.load_profile("seeded")
 
 
 def pytest_make_parametrize_id(val, argname):
-    """Keep a file's bytes out of test names: archives hold the time, and all workers must find the same names."""
+    """Keep files out of test names: an archive holds the time, and all workers must find the same names."""
     return argname if isinstance(val, bytes) else None
