@@ -27,6 +27,8 @@ def _errors_in_one_line(traceback: bool = False) -> Iterator[None]:
         raise  # click ends these well
     except click.UsageError as error:
         raise click.UsageError(one_line(error.format_message())) from None
+    except click.ClickException:
+        raise
     except InputError as error:
         raise click.ClickException(for_commands(error)) from None
     except OSError as error:

@@ -193,10 +193,12 @@ def serve(
       pgfs serve heart.pgfs --wording prices.csv --port 8000
     """
     from pgfs.cli.models import open_model
-    from pgfs.server.app import can_serve
+    from pgfs.server.app import check_installed
 
-    if not can_serve():
-        raise click.ClickException('Serving needs FastAPI and uvicorn: pip install "pgfs[serve]".')
+    try:
+        check_installed()
+    except ImportError as error:
+        raise click.ClickException(str(error)) from None
     from pgfs.server.routes import is_loopback, listen, make_server
 
     is_local = is_loopback(host)
@@ -214,8 +216,6 @@ def serve(
             )
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         say(f"Ready at {address}/ (the API is described at /openapi.json). Press Ctrl+C to stop.")
-        with (
-            warnings.catch_warnings(action="ignore"),
-            suppress(KeyboardInterrupt),
-        ):  # a warning may hold an answer
+        # A warning may hold an answer.
+        with warnings.catch_warnings(action="ignore"), suppress(KeyboardInterrupt):
             make_server(app).run([listener])

@@ -17,9 +17,6 @@ from pgfs.io.files import FilePath, write_atomically
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 INK, MUTED, FAINT = "#1f2933", "#6b7785", "#e4e8ec"
 BLUE, GREEN, AMBER, RED, PURPLE = "#2a6fb0", "#12836b", "#b9800a", "#c9402b", "#7a4fb3"

@@ -61,13 +61,14 @@ def create_app(
     >>> TestClient(create_app(acquirer)).post("/api/next", json={"answers": {"fever": "no"}}).json()["next"]
     'cough'
     """
-    if not can_serve():
-        raise ImportError('Serving needs FastAPI and uvicorn: pip install "pgfs[serve]".')
-    from pgfs.server.routes import Service, build_app
+    check_installed()
+    from pgfs.server.routes import build_app
+    from pgfs.server.service import Service
 
     hosts = [str(host) for host in as_list(allowed_hosts)]
     return build_app(Service(model, wording, title), hosts, whole_number(max_bytes, "max_bytes"))
 
 
-def can_serve() -> bool:
-    return all(map(find_spec, ("fastapi", "uvicorn")))
+def check_installed() -> None:
+    if absent := [name for name in ("fastapi", "uvicorn", "jsonschema_rs") if not find_spec(name)]:
+        raise ImportError(f'Serving needs {" and ".join(absent)}: pip install "pgfs[serve]".')

@@ -1,14 +1,10 @@
 """What the API takes and gives, for validation and for its OpenAPI description."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pgfs.explain.questions import NOTHING_FOUND, Question
-
 MOST_CASES = 10_000
-_NUMBER_AS_TEXT = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*$"
 
 Stake = Annotated[float, Field(gt=0, le=1e12, strict=True)]
 
@@ -31,7 +27,11 @@ class BatchRequest(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    cases: list[dict[str, Any]] = Field(max_length=MOST_CASES, description="An absent value is unavailable.")
+    cases: list[dict[str, Any]] = Field(
+        max_length=MOST_CASES,
+        description="An absent value is unavailable. Other keys, such as an ID, are ignored, unless one "
+        "looks like a misspelling of an absent feature, or no key is a feature.",
+    )
     known: list[str] = Field(default_factory=list, description="The keys that are free evidence.")
     stakes: list[Stake] | None = Field(default=None, description="One for each case.")
 
@@ -119,48 +119,3 @@ class Refusal(BaseModel):
     """Why a request was refused."""
 
     detail: list[FieldError]
-
-
-def describe_features(
-    document: dict[str, Any], asked: Mapping[str, Question], others: Mapping[str, Question]
-) -> None:
-    """Put a model's features and values into an OpenAPI document. `others` can be known, but not bought."""
-    schemas = document["components"]["schemas"]
-    fields = schemas["NextRequest"]["properties"]
-    for name, allowed in ("answers", asked), ("known", {**asked, **others}):
-        values = {feature: _value_schema(question) for feature, question in allowed.items()}
-        fields[name] |= {"properties": values, "additionalProperties": False}
-
-
-def _value_schema(question: Question) -> dict[str, Any]:
-    states = list(question.coder.states)
-    forms: list[dict[str, Any]] = [{"enum": [*states, *_as_plain_values(states), None]}]
-    if question.can_be_empty:
-        forms.append({"const": NOTHING_FOUND, "description": "Looked up, and nothing was found."})
-    if question.ranges:
-        least, most = zip(*question.ranges, strict=True)
-        bounds = {"minimum": max(min(least), -1e300), "maximum": min(max(most), 1e300)}
-        forms += [{"type": "number", **bounds}, {"type": "string", "pattern": _NUMBER_AS_TEXT}]
-    elif getattr(question.coder, "learned", False):
-        unseen = "A category that training never saw is paid for, and tells nothing."
-        forms += [{"type": ["number", "boolean"]}, {"type": "string", "minLength": 1, "description": unseen}]
-    if not question.is_learned:
-        weights = {state: {"type": "number", "minimum": 0, "maximum": 1e300} for state in states}
-        uncertain = {
-            "type": "object",
-            "properties": weights,
-            "additionalProperties": False,
-            "minProperties": 1,
-        }
-        uncertain["not"] = {"additionalProperties": {"const": 0}}
-        forms.append(uncertain | {"description": "An uncertain reading: its likelihood under each state."})
-    return {
-        "description": f"{question.text} ({question.unit})" if question.unit else question.text,
-        "anyOf": forms,
-    }
-
-
-def _as_plain_values(states: list[str]) -> list[bool | int]:
-    """The states that JSON can also spell without quotes."""
-    flags = [state.lower() == "true" for state in states if state.lower() in ("true", "false")]
-    return [*flags, *(int(state) for state in states if state.isdecimal())]

@@ -8,7 +8,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import pgfs
-from pgfs.server import routes
+from pgfs.server import service
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,13 @@ def test_prices_known_values_and_stakes(client, acquirer):
     assert [one["cost"] for one in client.post("/api/batch", json=body).json()["results"]] == bills
 
 
+def test_the_cases_of_a_batch_may_spell_a_name_differently(client):
+    cases = [{"fever": "yes", "id": 1}, {" Fever": "YES "}, {}]
+    first, second, third = client.post("/api/batch", json={"cases": cases}).json()["results"]
+    assert first == second
+    assert (first["features"], third["features"]) == (["fever"], [])
+
+
 def test_several_targets(acquirer):
     both, case = pgfs.Acquirer(acquirer.network, ["illness", "rash"]), {"fever": "yes", "cough": "plain"}
     client, expected = TestClient(pgfs.create_app(both)), both.acquire(case).to_dict()
@@ -68,6 +75,8 @@ def test_several_targets(acquirer):
         ("next", '{"answers": {"fever": "maybe"}}', 422, ["answers", "fever"]),
         ("next", '{"answers": {"fevre": "yes"}}', 422, ["answers", "fevre"]),
         ("next", '{"answers": {"fever": ["yes"]}}', 422, ["answers", "fever"]),
+        ("next", '{"answers": {"fever": {"yes": true}}}', 422, ["answers", "fever"]),
+        ("next", '{"answers": {"fever": {"yes": 0}}}', 422, ["answers", "fever"]),
         ("next", '{"answers": {"fever": NaN}}', 422, ["answers", "fever"]),
         ("next", '{"answers": {"fever": ""}}', 422, ["answers", "fever"]),
         ("next", '{"answers": {"\\ud800": 1}}', 422, []),
@@ -77,9 +86,11 @@ def test_several_targets(acquirer):
         ("next", '{"anwsers": {}}', 422, ["anwsers"]),
         ("next", '{"stake": NaN}', 422, ["stake"]),
         ("next", '{"answers": ', 422, []),
-        ("batch", '{"cases": [{"fever": "no"}, {"fever": "maybe"}]}', 422, ["cases"]),
-        ("batch", '{"cases": [{"fevre": "no", "cough": "plain"}]}', 422, ["cases"]),
-        ("batch", '{"cases": [{"fever": "no"}], "stakes": [1, 2]}', 422, ["stakes"]),
+        ("batch", '{"cases": [{"fever": "no"}, {"fever": "maybe"}]}', 422, ["cases", 1, "fever"]),
+        ("batch", '{"cases": [{"fever": {"yes": 1}}]}', 422, ["cases", 0, "fever"]),
+        ("batch", '{"cases": [{"fever": "no"}], "known": ["fevre"]}', 422, ["known"]),
+        ("batch", '{"cases": [{"fevre": "no", "cough": "plain"}]}', 409, ["cases"]),
+        ("batch", '{"cases": [{"fever": "no"}], "stakes": [1, 2]}', 409, ["stakes"]),
     ],
 )
 def test_bad_input_names_its_field(client, route, body, status, field):
@@ -113,7 +124,7 @@ def test_loopback_answers_only_to_its_own_names(serve, acquirer):
 
 @pytest.mark.parametrize("quick_seconds", [0, 1], ids=["in threads", "on the event loop"])
 def test_32_clients_at_once_get_their_own_answers(serve, classifier, table, monkeypatch, quick_seconds):
-    monkeypatch.setattr(routes, "_QUICK_SECONDS", quick_seconds)
+    monkeypatch.setattr(service, "_QUICK_SECONDS", quick_seconds)
     cases = table[0].head(64).to_dict("records")
     with (
         httpx.Client(base_url=serve(pgfs.create_app(classifier)), trust_env=False, timeout=60) as client,
@@ -133,16 +144,12 @@ def test_the_api_keeps_to_its_description(model_and_cases):
     schema = schemathesis.openapi.from_asgi("/openapi.json", app)
     checks.load_all_checks()
     for operation in (found.ok() for found in schema.get_all_operations()):
-        # A batch takes any keys, and then finds that some are misspelt or that none is a feature.
-        excluded = [checks.positive_data_acceptance] * (operation.path == "/api/batch")
-        # A value may be spelt in more ways than are described, such as in another letter case.
-        excluded += [checks.negative_data_rejection] * (operation.path == "/api/next")
         for mode in GenerationMode if operation.method == "post" else [GenerationMode.POSITIVE]:
 
             @settings(max_examples=12, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
             @given(operation.as_strategy(generation_mode=mode))
             def check(case):
-                case.call_and_validate(excluded_checks=excluded)  # noqa: B023
+                case.call_and_validate()
 
             check()
 
