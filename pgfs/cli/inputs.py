@@ -11,8 +11,9 @@ from pgfs._utils.names import Names, as_list, case_twins, listing
 from pgfs.cli.models import one_or_list
 from pgfs.costs.costs import Costs
 from pgfs.errors import InputError
+from pgfs.io.limits import check_cells
 from pgfs.io.tables.files import read_numbered
-from pgfs.io.tables.options import Options, check_cells
+from pgfs.io.tables.options import Options
 from pgfs.tables.coders import as_numbers
 from pgfs.tables.groups import shared_ids
 from pgfs.tables.identifiers import warn_of_identifiers

@@ -24,6 +24,12 @@ NESTING = 100
 FORMULA = 10_000
 """The characters in the formula of a utility."""
 XML_ELEMENTS = 1_000_000
+TABLE_CELLS = 10**9
+"""The cells of a table that is read whole."""
+COLUMNS = 2_000_000
+LINE_BYTES = 2**26
+UNPACKED_BYTES, PACKING_RATIO = 2**28, 200
+"""A table file may unpack to this many bytes, or to this many times its size if that is more."""
 
 
 def check(count: int, limit: int, what: str, line: int | None = None) -> None:
@@ -31,3 +37,14 @@ def check(count: int, limit: int, what: str, line: int | None = None) -> None:
     if count > limit:
         where = "" if line is None else f"line {line}: "
         raise TooLargeError(f"{where}There are more than {limit:,} {what}, which is the limit.")
+
+
+def check_cells(count: int) -> None:
+    """Refuse a table that is too large to be read whole."""
+    check(count, TABLE_CELLS, "cells in a table that is read whole")
+
+
+def check_unpacked(size: int, packed: int) -> None:
+    """Refuse a table file of `packed` bytes that unpacks to too many."""
+    if size > (limit := max(UNPACKED_BYTES, PACKING_RATIO * packed)):
+        raise TooLargeError(f"It unpacks to more than {limit:,} bytes, the limit for a file of its size.")

@@ -186,6 +186,15 @@ def test_a_parquet_index_comes_first_and_structs_become_columns(tmp_path, monkey
     assert pd.concat(files.stream_numbered(path, Options()))["id"].tolist() == [*index]
 
 
+@pytest.mark.parametrize("style", [{}, {"use_dictionary": False}, {"row_group_size": 200}])
+def test_distinct_text_in_parquet_is_cleaned_like_repeated_text(tmp_path, style):
+    ids = [f"order-{number}" for number in range(500)]
+    pq.write_table(
+        pa.table({"id": [*ids, " Cafe\u0301", "?", None]}), path := tmp_path / "t.parquet", **style
+    )
+    assert pgfs.read_table(path)["id"].fillna("gap").tolist() == [*ids, "Café", "gap", "gap"]
+
+
 def test_an_unnamed_parquet_index_is_kept_unless_it_numbers_the_rows(tmp_path):
     for index, names in ([5, 9, 2], ["y"]), (["ann", "bo", "cy"], ["x0", "y"]):
         pd.DataFrame({"y": [0, 1, 0]}, index).to_parquet(tmp_path / "t.parquet")

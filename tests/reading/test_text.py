@@ -274,8 +274,14 @@ def test_an_accent_far_down_the_file(write, monkeypatch, encoding):
         assert pgfs.read_table(write(text.encode(encoding)))["name"].iloc[-1] == "Müller"
 
 
+@pytest.mark.parametrize("n_rows", [3, 2000])
+def test_a_byte_that_is_not_utf8_is_refused_wherever_it_is(write, n_rows):
+    with pytest.raises(pgfs.FormatError, match="not all in one encoding"):
+        pgfs.read_table(write(b"name,n\n" + b"plain,2\n" * n_rows + b"M\xfcller,3\n"), encoding="utf8")
+
+
 def test_a_gzip_bomb_is_refused(write, monkeypatch):
-    monkeypatch.setattr("pgfs.io.tables.options.FREELY_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("pgfs.io.limits.UNPACKED_BYTES", 1000)
     with pytest.raises(pgfs.TooLargeError, match="unpacks"):
         pgfs.read_table(write(gzip.compress(b"\n" * 10**7)))
 

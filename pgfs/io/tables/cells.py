@@ -95,14 +95,16 @@ class ColumnReader:
         else:
             alike = [{at: own for at, own in numbers.items() if own.dtype.kind == kind} for kind in "if"]
             parts = [pd.DataFrame(np.array([*part.values()]).T, columns=[*part]) for part in alike if part]
-            frame = pd.concat([*parts, pd.DataFrame(texts, range(len(lines)))], axis=1)
-            frame.sort_index(axis=1, inplace=True)
+            frame = pd.concat([*parts, pd.DataFrame(texts, range(len(lines)))], axis=1).sort_index(axis=1)
         frame.index, frame.columns = pd.Index(lines), pd.Index(self._names)
         return frame
 
     def _cells(self, positions: list[int]) -> Any:
         """Some columns, end to end."""
-        return pa.concat_arrays([block.columns[at] for at in positions for block in self._blocks])
+        return pa.concat_arrays(self._chunks(positions))
+
+    def _chunks(self, positions: list[int]) -> list[Any]:
+        return [block.columns[at] for at in positions for block in self._blocks]
 
     def _batches(self, positions: list[int]) -> Iterator[list[int]]:
         """Short columns are handled together, since a table may have thousands."""
@@ -118,15 +120,23 @@ class ColumnReader:
             alike[None if is_verbatim else gap_words(coder, self._options), keeps_case].append(at)
         for (gaps, keeps_case), members in alike.items():
             for batch in self._batches(members):
-                cells = self._cells(batch)
+                cells = pa.chunked_array(self._chunks(batch))
                 if len(batch) == 1 and len(cells[:2000].unique()) > 1500:  # IDs, which are slow to hash
-                    texts[batch[0]] = to_values(clean(cells, gaps))
+                    texts[batch[0]] = to_values(clean(cells.combine_chunks(), gaps))
                     continue
-                coded = cells.dictionary_encode()
+                coded = cells.dictionary_encode().combine_chunks()
                 labels, codes = clean(coded.dictionary, gaps), coded.indices.to_numpy()
                 may_merge = not keeps_case and len(labels) <= _MOST_SPELLINGS * len(batch)
                 may_merge = may_merge and len(pc.utf8_lower(labels).unique()) < len(labels.unique())
                 values = to_values(labels)
+                if (
+                    len(batch) == 1
+                    and values.dtype != object
+                    and not may_merge
+                    and labels == coded.dictionary
+                ):
+                    texts[batch[0]] = to_values(cells)  # pandas 3 keeps Arrow's text, without a copy
+                    continue
                 for at, own in zip(batch, codes.reshape(len(batch), len(self._lines)), strict=True):
                     texts[at] = values.take(_merge_spellings(own, labels) if may_merge else own)
         return texts
@@ -173,14 +183,16 @@ class ColumnReader:
             if not self._missing.issuperset(cells.filter(gaps).unique().to_pylist()):
                 return None
             text, bounds = bytes_of(cells := pc.if_else(gaps, pa.scalar("1", TEXT), cells))
-        starts, ends, is_letter = bounds[:-1], bounds[1:], text > ord("9")
+        starts, ends, top = bounds[:-1], bounds[1:], text.max()
         zeros = np.flatnonzero(text.take(starts) == ord("0"))
-        has_leading_zero = (text[(starts[zeros] + 1)[ends[zeros] - starts[zeros] > 1]] >= ord("0")).any()
-        if has_leading_zero or (text[np.flatnonzero(is_letter) + 1] > ord("-")).any():  # all but 1e-05
+        seconds = starts[zeros] + 1
+        if ((text.take(seconds, mode="clip") >= ord("0")) & (seconds < ends[zeros])).any():  # as in 007
             return None
-        marks = {mark: found for mark in _NUMBER if (found := text == ord(mark)).any()}
-        mark = max(marks, default=None)
-        kind = "float64" if mark or gaps.any() or is_letter.any() or text.min() < ord("-") else "int64"
+        if top > ord("9") and (text[1:][text[:-1] > ord("9")] > ord("-")).any():  # a letter, but for 1e-05
+            return None
+        written = text.tobytes()
+        mark = next((mark for mark in ".," if mark.encode() in written), None)
+        kind = "float64" if mark or gaps.any() or top > ord("9") or b"+" in written else "int64"
         try:
             cast = (_translated(cells, b",", b".") if mark == "," else cells).cast(kind)
         except pa.ArrowInvalid:
@@ -191,15 +203,14 @@ class ColumnReader:
         values, gaps = values.reshape(n_columns, -1), gaps.reshape(n_columns, -1)
         if kind == "int64":
             return None, [*values]
-        if mark:
-            one, two = (text.take(ends - 1 - n, mode="clip").reshape(gaps.shape) == ord(mark) for n in (1, 2))
-            padded = two & (text.take(ends - 1) == ord("0")).reshape(gaps.shape)
-            if (one.any(axis=1) & padded.any(axis=1) & (values.min(axis=1) >= 1)).any():
-                return None  # it may have both 250.1 and 250.10
-            if one.any() or two.any() or _starts_decimals(marks[mark], ends, values.ravel()):
-                self._seen_marks.add(mark)
-            is_letter |= marks[mark]
-        are_floats = np.logical_or.reduceat(is_letter, starts[:: values.shape[1]]) | gaps.any(axis=1)
+        if mark and _may_have_twins(text, ends, mark, values):
+            return None
+        if mark and mark not in self._seen_marks and _starts_decimals(text, ends, mark, values.ravel()):
+            self._seen_marks.add(mark)
+        are_floats = gaps.any(axis=1) | (n_columns == 1 and mark is not None)
+        if not are_floats.all():
+            is_fraction = (text > ord("9")) | (text == ord(mark or "."))
+            are_floats |= np.logical_or.reduceat(is_fraction, starts[:: values.shape[1]])
         values = np.where(gaps, np.nan, values) if gaps.any() else values
         pairs = zip(values, are_floats.tolist(), strict=True)
         return mark, [own if is_float else own.astype(np.int64) for own, is_float in pairs]
@@ -274,9 +285,22 @@ def _takes_numbers(coder: Any) -> bool:
     return isinstance(coder, Bins | None)
 
 
-def _starts_decimals(is_mark: NDArray[np.bool_], ends: NDArray[np.int64], values: NDArray[Any]) -> bool:
+def _may_have_twins(text: Any, ends: Any, mark: str, columns: NDArray[Any]) -> bool:
+    """Whether one of the columns may hold both 250.1 and 250.10."""
+    firsts = columns[:, :100]
+    fits = ((firsts >= 1) & (firsts.round(2) == firsts)).all(axis=1)
+    if not fits.any() or not (padded := text.take(ends - 1) == ord("0")).any():
+        return False
+    one, two = (text.take(ends - n, mode="clip").reshape(columns.shape) == ord(mark) for n in (2, 3))
+    return bool((fits & one.any(axis=1) & (two & padded.reshape(two.shape)).any(axis=1)).any())
+
+
+def _starts_decimals(text: Any, ends: Any, mark: str, values: NDArray[Any]) -> bool:
     """Whether some mark is not as in 1.234: before the last three digits, and after one to three more."""
-    may_group = is_mark.take(ends - 4, mode="clip") & (np.abs(values) >= 1) & (np.abs(values) < 1000)
+    is_mark, size = text == ord(mark), np.abs(values)
+    may_group = (
+        is_mark.take(ends - 4, mode="clip") & (np.diff(ends, prepend=0) > 4) & (size >= 1) & (size < 1000)
+    )
     return bool(np.count_nonzero(may_group) < np.count_nonzero(is_mark))
 
 
@@ -325,6 +349,17 @@ def clean(cells: Any, gaps: Collection[str] | None) -> Any:
     if gaps is not None and bytes_of(cells)[0].max(initial=0) >= 0xCC:  # all below is composed already
         cells = pa.array([cell and composed(cell) for cell in cells.to_pylist()], TEXT)
     return _without(cells, gaps or ["", NULL])
+
+
+def trimmed(cells: Any) -> Any:
+    """Text without its outer spaces. Most has none, and is not copied."""
+    text, bounds = bytes_of(cells)
+    text = text.view(np.int8)  # so that bytes beyond ASCII, which may be spaces, are low too
+    if text.min(initial=127) > ord(" "):
+        return cells
+    if min(text.take(bounds + shift, mode="clip").min() for shift in (0, -1)) > ord(" "):
+        return cells
+    return pc.utf8_trim_whitespace(cells)
 
 
 def to_values(cells: Any) -> Any:

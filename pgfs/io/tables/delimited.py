@@ -1,5 +1,6 @@
 """Lines of text become columns of cells. Arrow splits regular lines, and the csv module the others."""
 
+import codecs
 import csv
 import io
 import math
@@ -17,7 +18,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pgfs.errors import FormatError, Hint, InputError, TooLargeError
-from pgfs.io.tables.cells import NULL, TEXT, Block, bytes_of, is_number, is_word
+from pgfs.io.limits import LINE_BYTES
+from pgfs.io.tables.cells import NULL, TEXT, Block, bytes_of, is_number, is_word, trimmed
 from pgfs.io.tables.layout import (
     COMMENT_MARKS,
     MOST_OPENING_LINES,
@@ -27,7 +29,7 @@ from pgfs.io.tables.layout import (
     find_layout,
     heads_numbers,
 )
-from pgfs.io.tables.options import LINE_CHARACTERS, Options
+from pgfs.io.tables.options import Options
 
 _SEPARATORS = "\t;|,"
 """The rarer a character is inside cells, the earlier it stands."""
@@ -43,7 +45,9 @@ class Lines:
 
     def __init__(self, stream: BinaryIO, encoding: str | None) -> None:
         try:
-            self.text = io.TextIOWrapper(stream, encoding or _encoding(stream))
+            # UTF-8 goes to Arrow as it is. Latin-1, with a character for each byte, only carries it there.
+            self._is_utf8 = codecs.lookup(encoding := encoding or _encoding(stream)).name == "utf-8"
+            self.text = io.TextIOWrapper(stream, "latin-1" if self._is_utf8 else encoding)
         except LookupError:
             raise InputError(f"{encoding!r} is not an encoding.") from None
         self.number = 1
@@ -52,11 +56,12 @@ class Lines:
     def __iter__(self) -> Iterator[str]:
         while line := self._read(0):
             self.number += 1
-            yield line
+            yield line.decode()
 
     def take(self, characters: int) -> bytes:
         """As UTF-8, the next lines that hold this many characters."""
-        data = self._read(characters).encode()
+        if not (data := self._read(characters)).isascii():
+            data.decode()  # raises unless it is all UTF-8
         self.number += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
         return data
 
@@ -66,16 +71,16 @@ class Lines:
         for _ in islice(self, number - 1):
             pass
 
-    def _read(self, characters: int) -> str:
-        text = self.text.read(characters) + (rest := self.text.readline(LINE_CHARACTERS))
-        if len(rest) == LINE_CHARACTERS:
+    def _read(self, characters: int) -> bytes:
+        text = self.text.read(characters) + (rest := self.text.readline(LINE_BYTES))
+        if len(rest) == LINE_BYTES:
             number = self.number + text.count("\n", 0, -1)
-            raise TooLargeError(f"Line {number} has more than {LINE_CHARACTERS:,} characters, the limit.")
+            raise TooLargeError(f"Line {number} has more than {LINE_BYTES:,} bytes, the limit.")
         if "\0" in text:
             number = self.number + text.count("\n", 0, text.index("\0"))
             raise FormatError(f"Line {number} is not text.", _NOT_TEXT)
-        text = text.removeprefix("\ufeff")
-        return text + "\n" if text and text[-1] != "\n" else text
+        data = text.encode("latin-1" if self._is_utf8 else "utf-8").removeprefix(codecs.BOM_UTF8)
+        return data + b"\n" if data and not data.endswith(b"\n") else data
 
 
 def _encoding(stream: BinaryIO) -> str:
@@ -164,7 +169,7 @@ def _split_unquoted(data: bytes, lines: Any, separator: str, length: int) -> Blo
     )
     if (np.diff(rows.offsets.to_numpy()) != length).any():
         return None
-    return Block(lines[filled], columns_of(_trimmed(rows.flatten()), length))
+    return Block(lines[filled], columns_of(trimmed(rows.flatten()), length))
 
 
 def _parse_csv(data: bytes, lines: Any, separator: str, length: int, is_from_r: bool) -> Block | None:
@@ -196,12 +201,7 @@ def _parse_csv(data: bytes, lines: Any, separator: str, length: int, is_from_r: 
         if heights.sum() != len(lines) + has_quotes:
             return None
         lines = lines[0] + (heights.cumsum() - heights)[: len(table) - has_quotes]
-    return Block(lines, [_trimmed(cells[: len(lines)]) for cells in columns])
-
-
-def _trimmed(cells: Any) -> Any:
-    may_have_spaces = bytes_of(cells)[0].view(np.int8).min(initial=127) <= ord(" ")  # or more than ASCII
-    return pc.utf8_trim_whitespace(cells) if may_have_spaces else cells
+    return Block(lines, [trimmed(cells[: len(lines)]) for cells in columns])
 
 
 def _blank(columns: list[Any], count: int) -> Any:

@@ -15,11 +15,12 @@ import pyarrow as pa
 from pgfs._utils.names import Names
 from pgfs.errors import FormatError, Hint, InputError, TooLargeError
 from pgfs.io.files import FilePath
+from pgfs.io.limits import UNPACKED_BYTES, check_cells, check_unpacked
 from pgfs.io.tables import formats
 from pgfs.io.tables.cells import ColumnReader
 from pgfs.io.tables.delimited import Lines, read_delimited
 from pgfs.io.tables.layout import find_layout, without_total
-from pgfs.io.tables.options import FREELY_UNPACKED_BYTES, Options, check_cells, check_unpacked
+from pgfs.io.tables.options import Options
 
 FORMATS = ("text", "excel", "parquet", "arff", "svmlight")
 _SUFFIXES = {name: name for name in FORMATS} | {"xlsx": "excel", "libsvm": "svmlight", "svm": "svmlight"}
@@ -131,7 +132,7 @@ def _read(path: FilePath, options: Options, whole: bool) -> Iterator[pd.DataFram
 
 
 def _frames(path: Path, options: Options, whole: bool, stack: ExitStack) -> Iterator[pd.DataFrame]:
-    stream, signature = _open(path, FREELY_UNPACKED_BYTES if whole else 2**24, stack)
+    stream, signature = _open(path, UNPACKED_BYTES if whole else 2**24, stack)
     if not signature:
         raise FormatError("It is empty.")
     if signature == b"\xd0\xcf\x11\xe0":

@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 
 from pgfs._utils.names import Names, composed
 from pgfs.errors import FormatError, InputWarning
-from pgfs.io.tables.cells import MANY_COLUMNS, SET_DECIMAL, TEXT, clean, gap_words, to_values
+from pgfs.io.limits import COLUMNS, check, check_cells, check_unpacked
+from pgfs.io.tables.cells import MANY_COLUMNS, SET_DECIMAL, TEXT, clean, gap_words, to_values, trimmed
 from pgfs.io.tables.layout import Row, column_names
-from pgfs.io.tables.options import Options, check_cells, check_columns, check_unpacked
+from pgfs.io.tables.options import Options
 
 _SHEET_CELL_BYTES = 32
 _SHEET_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'][^>]*(?<!/)>""")
@@ -100,17 +101,25 @@ def read_parquet(stream: BinaryIO, options: Options, cells_at_once: int | None) 
     next(file.iter_batches(1, use_threads=False), None)  # raises on damage that aborts `group.column`
     metadata, schema, is_whole = file.metadata, file.schema_arrow, cells_at_once is None
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = [[*map(group.column, range(group.num_columns))] for group in groups]
-    sizes = [sum(max(chunk.num_values, chunk.total_uncompressed_size) for chunk in own) for own in chunks]
+    chunks = [
+        {own.path_in_schema: own for own in map(group.column, range(group.num_columns))} for group in groups
+    ]
+    sizes = [
+        sum(max(chunk.num_values, chunk.total_uncompressed_size) for chunk in own.values()) for own in chunks
+    ]
     check_unpacked(sum(sizes) if is_whole else max(sizes, default=0), packed)
     # Repeated text is read once, as a dictionary, which Arrow cannot make of a chunk under delta coding.
     coded = {
         field.name for field in schema if field.type in (pa.string(), TEXT, pa.binary(), pa.large_binary())
     }
-    coded -= {chunk.path_in_schema for own in chunks for chunk in own if "DELTA" in str(chunk.encodings)}
+    coded -= {name for own in chunks for name, chunk in own.items() if "DELTA" in str(chunk.encodings)}
     file, done = pq.ParquetFile(stream, metadata=metadata, read_dictionary=list(coded), pre_buffer=False), 0
     if cells_at_once is None or metadata.num_rows == 0:
         check_cells(metadata.num_rows * metadata.num_columns)
+        coded = {
+            name for name in coded if not all(_is_compact(file, name, *each) for each in enumerate(chunks))
+        }
+        file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=list(coded), pre_buffer=False)
         parts: Any = [file.read()]
     else:
         step = max(cells_at_once // max(metadata.num_columns, 1), 1)
@@ -121,14 +130,13 @@ def read_parquet(stream: BinaryIO, options: Options, cells_at_once: int | None) 
             part = part.flatten()
         names = column_names([name.strip() for name in part.column_names], "It")
         for name, stored, cells in zip(names, part.column_names, part.columns, strict=True):
-            cells = cells.cast(TEXT) if cells.type == pa.string_view() else cells
-            if stored in coded or cells.type in (pa.string(), TEXT):
+            if stored in coded:
                 cells = cells.dictionary_encode().combine_chunks()
                 size += pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
                 check_unpacked(size, packed)
-                columns.append(_parquet_text(cells, gap_words(options.coder(name), options)))
-            else:
-                columns.append(_parquet_column(cells))
+            is_text = stored in coded or cells.type in (pa.string(), TEXT, pa.string_view())
+            gaps = gap_words(options.coder(name), options) if is_text else ()
+            columns.append(_parquet_text(cells, gaps) if is_text else _parquet_column(cells))
         frame = pd.DataFrame(dict(zip(names, columns, strict=True)), copy=len(names) >= MANY_COLUMNS)
         frame.index = _row_numbers(len(frame), done)
         yield frame
@@ -152,12 +160,25 @@ def _index_first(table: Any, schema: Any, done: int) -> Any:
     return table
 
 
-def _parquet_text(coded: Any, gaps: tuple[str, ...]) -> Any:
-    if coded.type.value_type not in (pa.string(), TEXT):  # bytes
-        return coded.dictionary_decode().to_pandas()
-    labels = pc.utf8_trim_whitespace(coded.dictionary.cast(TEXT))
-    values = to_values(clean(pa.concat_arrays([labels, pa.array([""], TEXT)]), gaps))
-    return values.take(coded.indices.fill_null(len(labels)).to_numpy())
+def _is_compact(file: Any, name: str, group: int, chunks: dict[str, Any]) -> bool:
+    """Whether text, such as IDs, unpacks to little more than its stored size, and so needs no dictionary."""
+    most = 4 * chunks[name].total_uncompressed_size / max(chunks[name].num_values, 1)
+    if most < 16:
+        return False
+    first = next(file.iter_batches(1, [group], [name], use_threads=False), None)  # with its whole dictionary
+    return bool(first) and 0 < (pc.max(pc.binary_length(first[0].dictionary)).as_py() or 0) <= most
+
+
+def _parquet_text(cells: Any, gaps: tuple[str, ...]) -> Any:
+    is_coded = pa.types.is_dictionary(cells.type)
+    labels = cells.dictionary if is_coded else cells.combine_chunks()
+    if labels.type in (pa.binary(), pa.large_binary()):
+        return cells.cast(labels.type).to_pandas()
+    labels = clean(trimmed(labels.cast(TEXT)), gaps)
+    if not is_coded:
+        return to_values(labels)
+    values = to_values(pa.concat_arrays([labels, pa.nulls(1, TEXT)]))
+    return values.take(cells.indices.fill_null(len(labels)).to_numpy())
 
 
 def _parquet_column(cells: Any) -> pd.Series:
@@ -269,7 +290,7 @@ def read_svmlight(lines: Iterable[str], expected: Iterable[str]) -> pd.DataFrame
     matrix, labels = load_svmlight_file(io.BytesIO("".join(lines).encode()), zero_based=True)
     indices = [int(name[1:]) for name in expected if re.fullmatch("x[0-9]+", name)]
     start = min([*indices, int(matrix.indices.min(initial=1)), 1])
-    check_columns(stop := max([*indices, matrix.shape[1] - 1]) + 1)
+    check(stop := max([*indices, matrix.shape[1] - 1]) + 1, COLUMNS, "columns")
     matrix.resize(len(labels), stop)
     matrix, names = matrix[:, start:], [f"x{index}" for index in range(start, stop)]
     frame = pd.DataFrame.sparse.from_spmatrix(matrix, _row_numbers(len(labels)), names)  # type: ignore[attr-defined]

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from pgfs._utils.names import composed, listing
 from pgfs.errors import FormatError, Hint, InputWarning
+from pgfs.io import limits
 from pgfs.io.tables.cells import GAPS, TEXT, Block, is_number, is_word
-from pgfs.io.tables.options import check_columns
 
 Row = tuple[int, list[str]]
 """A line's number, from 1, and its cells without their outer spaces."""
@@ -109,7 +109,7 @@ def find_layout(
 
 def column_names(cells: list[str], place: str) -> list[str]:
     """Distinct names, with x0, x1 and so on for those that are empty."""
-    check_columns(len(cells))
+    limits.check(len(cells), limits.COLUMNS, "columns")
     names = [composed(cell) or f"x{position}" for position, cell in enumerate(cells)]
     if len(set(names)) < len(names):
         name, count = Counter(names).most_common(1)[0]

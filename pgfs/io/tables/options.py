@@ -1,4 +1,4 @@
-"""What a caller may say about a table's file, and how much the file may ask of us."""
+"""What a caller may say about a table's file."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,14 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from pgfs._utils.names import Names
-from pgfs.errors import InputError, TooLargeError
+from pgfs.errors import InputError
 from pgfs.tables.coders import Bins, Coder
-
-MOST_CELLS = 10**9
-MOST_COLUMNS = 2_000_000
-LINE_CHARACTERS = 2**26
-# A file may unpack to this many bytes, or to this many times its size if that is more.
-FREELY_UNPACKED_BYTES, PACKING_RATIO = 2**28, 200
 
 
 @dataclass(frozen=True)
@@ -60,18 +54,3 @@ class Options:
             return Bins(column, [])
         is_known = self.network is not None and self.network.names.find(column) is not None
         return self.network.coder(column) if is_known else None
-
-
-def check_cells(count: int) -> None:
-    if count > MOST_CELLS:
-        raise TooLargeError(f"It has more than {MOST_CELLS:,} cells, the limit for reading a table whole.")
-
-
-def check_columns(count: int) -> None:
-    if count > MOST_COLUMNS:
-        raise TooLargeError(f"It has more than {MOST_COLUMNS:,} columns, which is the limit.")
-
-
-def check_unpacked(size: int, packed: int) -> None:
-    if size > (limit := max(FREELY_UNPACKED_BYTES, PACKING_RATIO * packed)):
-        raise TooLargeError(f"It unpacks to more than {limit:,} bytes, the limit for a file of its size.")
