@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -15,6 +16,12 @@ pytest_plugins = ["tests.browser"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector its many passes over the imported libraries and the list of tests."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -185,13 +185,8 @@ class _LeanLowering(lowering.Lower):
         """The address of one element of a contiguous array, or None for any other kind of indexing."""
         kind, index_kind = self.typeof(array.name), self.typeof(index.name)
         kinds = list(index_kind) if isinstance(index_kind, types.BaseTuple) else [index_kind]
-        if (
-            not (
-                type(kind) is types.Array and kind.layout == "C" and kind.aligned and kind.ndim == len(kinds)
-            )
-            or not all(isinstance(each, types.Integer) for each in kinds)
-            or self.context.enable_boundscheck
-        ):
+        is_contiguous = type(kind) is types.Array and kind.layout == "C" and kind.aligned
+        if not (is_contiguous and [isinstance(each, types.Integer) for each in kinds] == [True] * kind.ndim):
             return None
         builder, fields = self.builder, self.context.data_model_manager[kind]
         whole, indices = self.loadvar(array.name), self.loadvar(index.name)
@@ -206,6 +201,9 @@ class _LeanLowering(lowering.Lower):
                 place = builder.select(
                     builder.icmp_signed("<", place, place.type(0)), builder.add(place, size), place
                 )
+            if self.context.enable_boundscheck:
+                with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", place, size)):
+                    self.context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
             offset = place if offset is None else builder.add(builder.mul(offset, size), place)
         return builder.gep(fields.get(builder, whole, "data"), [offset])
 

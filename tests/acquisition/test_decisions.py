@@ -76,17 +76,21 @@ def test_a_bad_utility_is_explained(options, message):
         pgfs.Acquirer(asia(), "lung", CHEST, **options)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.fixture(scope="module", params=range(12))
+def solved_diagram(request):
+    return (network := random_diagram(request.param)), best_utility(network)
+
+
 @pytest.mark.parametrize("most", [256, 1])
-def test_the_optimum_on_a_diagram_is_that_of_brute_force(seed, most, monkeypatch):
+def test_the_optimum_on_a_diagram_is_that_of_brute_force(solved_diagram, most, monkeypatch):
     monkeypatch.setattr("pgfs.acquisition.target.MOST_COMBINATIONS", most)
-    network = random_diagram(seed)
+    network, best = solved_diagram
     acquirer = pgfs.Acquirer(network, policy="optimal")
     frame, masses = every_case(network, list(acquirer.features), [])
     batch = acquirer.acquire_many(frame)
     value = masses[:, 0] @ (batch.utilities.max(axis=1) - batch.costs)
     assert batch.decisions.equals(batch.utilities.idxmax(axis=1).rename("act"))
-    assert value == pytest.approx(best_utility(network), abs=1e-9)
+    assert value == pytest.approx(best, abs=1e-9)
 
 
 def test_what_the_decision_affects_cannot_be_seen():

@@ -249,7 +249,11 @@ def sequential_optimum(prior, accuracy, n_tests, error_cost):
 
 
 @pytest.mark.parametrize(
-    ("prior", "accuracy", "n_tests"), [(0.1, 0.6, 200), (0.5, 0.6, 60), (0.02, 0.7, 100)]
+    ("prior", "accuracy", "n_tests"),
+    [
+        (0.5, 0.6, 60),
+        *(pytest.param(*case, marks=pytest.mark.slow) for case in [(0.1, 0.6, 200), (0.02, 0.7, 100)]),
+    ],
 )
 @pytest.mark.parametrize("policy", ["greedy", "auto"])
 def test_long_runs_of_weak_tests_are_bought(prior, accuracy, n_tests, policy):

@@ -97,8 +97,9 @@ def test_a_cache_that_cannot_be_written_is_done_without(run, tmp_path):
 
 def test_checking_bounds_has_a_cache_of_its_own(run):
     run()
-    program = f"{PROGRAM}\ntry: lean(values, 2)\nexcept IndexError: print('caught')"
-    assert run(program, NUMBA_BOUNDSCHECK="1") == "11 11 compiled\ncaught"
+    program = PROGRAM + "for at in (-3, -2, 1, 2):\n"
+    program += "    try: print(lean(values, at))\n    except IndexError: print('out')"
+    assert run(program, NUMBA_BOUNDSCHECK="1").split("\n") == ["11 11 compiled", "out", "11", "13", "out"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")

@@ -72,13 +72,15 @@ def test_every_step_equals_brute_force(seed, n_targets, aim, never_a_tree):
     )
     acquirer = pgfs.Acquirer(network, targets, dict.fromkeys(features, 1), aim=aim)
     assert "noisy-OR" in repr(acquirer)
-    session, evidence = acquirer.start(), {}
+    session, axis, whole = acquirer.start(), network.names.exact, joint(network, network.variables)
+
+    def marginal(names):
+        return np.einsum(whole, range(whole.ndim), [axis[name] for name in names])
+
     for position, feature in enumerate(features):
         belief = session.belief
         for candidate in features[position:][:2]:
-            tables = [
-                joint(network, [*group, candidate], evidence) for group in acquirer.problem.target.groups
-            ]
+            tables = [marginal([*group, candidate]) for group in acquirer.problem.target.groups]
             tables = [table.reshape(-1, 2) / table.sum() for table in tables]
             assert belief.posterior == pytest.approx(np.vstack(tables).sum(1), abs=1e-12)
             assert belief.joint(candidate) == pytest.approx(np.vstack(tables), abs=1e-12)
@@ -86,13 +88,14 @@ def test_every_step_equals_brute_force(seed, n_targets, aim, never_a_tree):
                 sum(map(mutual_information, tables)), abs=1e-9
             )
         state = "yes" if rng.random() < 0.7 else "no"
-        tried = evidence | {feature: network.states(feature).index(state)}
-        if joint(network, [], tried) == 0:
+        tried = whole.copy()
+        np.moveaxis(tried, axis[feature], 0)[1 - network.states(feature).index(state)] = 0
+        if not tried.any():
             with pytest.raises(pgfs.ImpossibleEvidenceError, match=f"^'{feature}={state}'"):
                 session.observe(feature, state)
         else:
             session.observe(feature, state)
-            evidence = tried
+            whole = tried
 
 
 @pytest.mark.parametrize("seed", range(40))
