@@ -41,6 +41,15 @@ def unpack(data: bytes, limit: int) -> bytes:
         raise FormatError(f"The gzip data is damaged or cut short ({error}).") from None
 
 
+def encoding_of(data: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252, or else Latin-1, which takes any bytes."""
+    if data.isascii():
+        return "utf-8"
+    from bs4 import UnicodeDammit
+
+    return str(UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding)
+
+
 def write_atomically(path: FilePath, pieces: Iterable[bytes]) -> None:
     """Write a file so that an interrupt or a full disk leaves the old one whole."""
     if (given := Path(path).expanduser()).exists() and not given.is_file():

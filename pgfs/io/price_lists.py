@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from pgfs._utils.names import spelling
+from pgfs._utils.names import listing, spelling
 from pgfs.costs.costs import Costs
 from pgfs.errors import InputError
 from pgfs.io.files import FilePath, naming
@@ -68,7 +68,7 @@ def read_wording(path: FilePath) -> dict[str, tuple[str, str]]:
 
 
 def _read(path: FilePath, needed: tuple[str, ...], options: dict[str, Any]) -> pd.DataFrame:
-    options = {"header": True, "has_codes": False} | options
+    options = {"header": True, "are_prices": True} | options
     frame = read_numbered(path, Options(**options))
     if any(_heading(name) == "feature" and cells.dtype.kind in "if" for name, cells in frame.items()):
         frame = read_numbered(path, Options(text="feature", **options))  # names such as 1.10 stay as written
@@ -80,6 +80,11 @@ def _heading(name: object) -> str:
     return "_".join(str(name).casefold().split())
 
 
+def _holds_numbers(cells: pd.Series) -> bool:
+    """Whether most cells do, so that a word among the prices can be named."""
+    return cells.dtype.kind in "if" or 2 * sum(is_number(str(cell)) for cell in cells) > cells.count()
+
+
 def _with_usual_headings(frame: pd.DataFrame, needed: tuple[str, ...]) -> pd.DataFrame:
     for heading, holds_numbers in ("feature", False), ("cost", True):
         if heading in frame or heading not in needed:
@@ -88,13 +93,14 @@ def _with_usual_headings(frame: pd.DataFrame, needed: tuple[str, ...]) -> pd.Dat
         fitting = [
             str(name)
             for name, cells in others.dropna(axis=1, how="all").items()
-            if (cells.dtype.kind in "if") == holds_numbers
+            if _holds_numbers(cells) == holds_numbers
         ]
         fitting = [name for name in fitting if name not in _WORDING] or fitting[:1]
         if len(fitting) != 1 or is_number(fitting[0]):  # a number is the first price, and no heading
             raise InputError(
                 "A price list needs a header, and either the columns 'feature' and 'cost' or just one column "
-                f"of names and one of numbers. It is not clear which is the {heading}."
+                f"of names and one of numbers. It is not clear which is the {heading}: "
+                f"the columns are {listing(frame.columns)}."
             )
         frame = frame.rename(columns={fitting[0]: heading})
     return frame

@@ -92,10 +92,10 @@ def test_a_name_may_hold_spaces(load):
     assert load(changed(TIDY, "age", "age group"), "bif").parents("fever") == ("flu", "age group")
 
 
-def test_a_remark_may_be_latin_1_but_a_name_may_not(load):
-    assert load(f"// Århus\n{TIDY}".encode("latin-1"), "bif") == CLINIC
-    with pytest.raises(FormatError, match=r"line 6: .*'age' is not UTF-8"):
-        load(changed(TIDY, "old", "âgé").encode("latin-1"), "bif")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_names_and_remarks_may_be_as_windows_saves_them(load, encoding):
+    text = f"// Århus\n{changed(TIDY, 'old', 'âgé')}"
+    assert load(text.encode(encoding), "bif").states("age") == ("young", "adult", "âgé")
 
 
 @pytest.mark.parametrize(

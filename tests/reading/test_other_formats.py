@@ -104,6 +104,8 @@ def test_a_price_list_with_a_shared_fee(write):
     [
         ("feature,cost\n", "no prices"),
         ("feature,cost\na,1\nb,dear\n", "'dear'"),
+        ("test,price\na,1\nb,about 2\nc,3\n", "'about 2'"),
+        ("feature,cost\na,1\nb,#REF!\n", "'#REF!'"),
         ("feature,price,minutes\na,1,5\n", "which is the cost"),
         ("test,note,price\na,b,1\n", "which is the feature"),
         ("a,1\nb,2\n", "needs a header"),
@@ -119,9 +121,12 @@ def test_a_bad_price_list_names_its_file(write, text, message):
     [
         ("Test,Price (£)\nAge,£1.50\nECG,£15\n", {"Age": 1.5, "ECG": 15}),
         ("Price,Test,Notes\n1.5,Age,\n,ECG,\n", {"Age": 1.5}),
+        ("Test,Fee\na,2\nb,3.5\nTotal,5.5\n", {"a": 2, "b": 3.5}),
+        ("Test,Fee\na,2\nb,3.5\nTotal,1\n", {"a": 2, "b": 3.5, "Total": 1}),
         ("Feature,Fee\n1.10,2\n1.2,3\n", {"1.10": 2, "1.2": 3}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Line 4 was taken for a total")
 def test_names_and_numbers_are_a_price_list_under_any_headings(write, text, prices):
     assert pgfs.read_costs(write(text)) == pgfs.Costs(prices)
 
@@ -217,6 +222,13 @@ def workbook(path, rows, merged):
         book.active.merge_cells(cells)
     book.save(path)
     return path
+
+
+def test_a_broken_formula_is_a_gap_in_a_table_but_no_price(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [["feature", "cost"], ["a", 1], ["b", "#DIV/0!"]], "")
+    assert pgfs.read_table(path)["cost"].isna().tolist() == [False, True]
+    with pytest.raises(pgfs.InputError, match="'#DIV/0!', under 'cost', is not a price"):
+        pgfs.read_costs(path)
 
 
 def test_merged_cells_fill_what_they_cover_but_a_title_stays_a_title(tmp_path):

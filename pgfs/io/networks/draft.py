@@ -1,7 +1,6 @@
 """How a reader assembles a network from the declarations and tables that it meets."""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,8 +13,6 @@ from pgfs.errors import FormatError, InputError
 from pgfs.io import limits
 from pgfs.io.networks.nodes import Contents, NodeFamily, Utility, VariableInfo, repeated
 from pgfs.io.networks.syntax import error_at, read_numbers
-
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def unsupported_node(line: int, name: str, kind: str) -> FormatError:
@@ -98,17 +95,17 @@ class Draft:
             self.decision = name
         if not states:
             raise error_at(line, f"{name!r} has no states.")
-        if _UNDECODED.search("".join([name, *states])):
-            raise error_at(line, f"The name or a state of {name!r} is not UTF-8. Save the file as UTF-8.")
         _refuse_repeats(states, f"states of {name!r}", line)
         self.states[name], self._lines[name] = tuple(states), line
         self.n_states += len(states)
 
     def describe(self, name: str | None, line: int, properties: Mapping[str, str], **info: Any) -> None:
         """Note a node's properties and the fields of its `VariableInfo`, or with None the network's."""
-        if own := {key: value for key, value in properties.items() if key.startswith("pgfs_")}:
+        if properties and (
+            own := {key: value for key, value in properties.items() if key.startswith("pgfs_")}
+        ):
             self.contents.properties[name] = own
-        if info := {key: _decoded(value) for key, value in info.items() if value not in (None, "", [])}:
+        if info := {key: value for key, value in info.items() if value not in (None, "", [])}:
             try:
                 self.contents.info[name] = VariableInfo(**info)
             except InputError as error:
@@ -165,13 +162,6 @@ class Draft:
                 cells += math.prod(family.shape)
             limits.check(cells, limits.CELLS, f"probabilities in the tables up to that of {name!r}", line)
         return families
-
-
-def _decoded(value: Any) -> Any:
-    """A title or a comment with a replacement mark for each byte that is not UTF-8."""
-    if isinstance(value, list):
-        return [*map(_decoded, value)]
-    return _UNDECODED.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 def _refuse_repeats(names: Sequence[str], what: str, line: int) -> None:

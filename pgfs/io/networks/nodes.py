@@ -103,7 +103,7 @@ def _checked(name: str, value: Any) -> Any:
     elif name in ("faults", "state_titles"):
         return tuple(map(str, _items(value)))
     else:
-        numbers = [_number(item) for item in _items(value)]
+        numbers = [*map(_number, _items(value))]
         finite = all(map(math.isfinite, numbers))
         if name == "price":
             if len(numbers) == 1 and finite and numbers[0] >= 0:

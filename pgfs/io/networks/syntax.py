@@ -6,7 +6,7 @@ entities are refused, and nothing outside the file is read.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO, TextIOWrapper
 from itertools import count
@@ -15,6 +15,7 @@ from xml.parsers import expat
 from pgfs._utils.arrays import Floats
 from pgfs.errors import FormatError, InputError
 from pgfs.io import limits
+from pgfs.io.files import encoding_of
 
 QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 C_COMMENT = r"//[^\n]*+|/\*.*?\*/"
@@ -64,8 +65,9 @@ def write_nested(table: Floats, comma: str) -> str:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8 text. Other bytes pass, because old files hold them in remarks; names are checked later."""
-    return TextIOWrapper(BytesIO(data), encoding="utf-8-sig", errors="surrogateescape").read()
+    """UTF-8, UTF-16 or Windows-1252 text, with any kind of line ends."""
+    text = TextIOWrapper(BytesIO(data), encoding_of(data), errors="replace").read()
+    return text.removeprefix("\ufeff")
 
 
 def quote(name: str) -> str:
@@ -91,7 +93,7 @@ def requote(data: bytes, line: str, separator: str) -> bytes:
         names = " ".join(map(quote, match[2].split(separator)))
         return match[1].removesuffix('"') + names + match[3].removeprefix('"')
 
-    return re.sub(f"(?m)^{line}$", quoted, decode(data)).encode(errors="surrogateescape")
+    return re.sub(f"(?m)^{line}$", quoted, decode(data)).encode()
 
 
 @lru_cache(maxsize=256)
@@ -176,8 +178,8 @@ class Element:
     tag: str
     attributes: dict[str, str]
     line: int
-    children: list["Element"] = field(default_factory=list)
-    pieces: list[str] = field(default_factory=list)
+    children: list["Element"]
+    pieces: list[str]
 
     @property
     def text(self) -> str:
@@ -226,13 +228,16 @@ def parse_xml(data: bytes, root_tag: str) -> tuple[Element, int]:
     """The root of a document, and the number of its last line."""
     parser = expat.ParserCreate()
     parser.buffer_text = parser.specified_attributes = True
-    open_elements, counter = [Element("", {}, 0)], count(1)
+    open_elements, counter = [Element("", {}, 0, [], [])], count(1)
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        line = parser.CurrentLineNumber
-        limits.check(len(open_elements), limits.NESTING, "levels of nesting", line)
-        limits.check(next(counter), limits.XML_ELEMENTS, "XML elements", line)
-        element = Element(tag.lower(), {name.lower(): value for name, value in attributes.items()}, line)
+        line, number = parser.CurrentLineNumber, next(counter)
+        if len(open_elements) > limits.NESTING or number > limits.XML_ELEMENTS:  # quicker than the calls
+            limits.check(len(open_elements), limits.NESTING, "levels of nesting", line)
+            limits.check(number, limits.XML_ELEMENTS, "XML elements", line)
+        if attributes and not "".join(attributes).islower():
+            attributes = {name.lower(): value for name, value in attributes.items()}
+        element = Element(tag.lower(), attributes, line, [], [])
         open_elements[-1].children.append(element)
         open_elements.append(element)
 

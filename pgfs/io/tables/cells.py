@@ -24,11 +24,21 @@ from pgfs.tables.intervals import NumericStates
 
 TEXT = pa.large_string()
 SET_DECIMAL = Hint("Set {decimal} to '.' or ','.")
-_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
-_RARE_ERRORS = ("#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#PYTHON!", "#GETTING_DATA")
+_ERRORS: tuple[str, ...] = (
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NUM!",
+    "#NAME?",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+    "#ERROR!",
+)
+_ERRORS += ("#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#PYTHON!", "#GETTING_DATA")
 NULL = "\0"
 """Stands for a cell that is missing whatever the column holds. No text file has this character."""
-GAPS = ("", NULL, "?", "NaN", "nan", "\\N", *_ERRORS, *_RARE_ERRORS)
+GAPS = ("", NULL, "?", "NaN", "nan", "\\N", "#N/A", *_ERRORS)
 """Missing, unless a model has a state of that name."""
 _MISSING_WORDS = {*GAPS, "NA", "N/A", "n/a", "na", "<NA>", "None", "none", "NULL", "null", "-", "."}
 """Missing among numbers. Those that are no gaps are states among words."""
@@ -79,7 +89,8 @@ class ColumnReader:
     def __init__(self, names: list[str], options: Options, separator: str | None, only_model: bool) -> None:
         self._names, self._options, self._separator, self._only_model = names, options, separator, only_model
         self._seen_marks: set[str] = set()
-        self._missing = {*_MISSING_WORDS, *options.missing}
+        self._gaps = gap_words(None, options)
+        self._missing = {*_MISSING_WORDS - set(GAPS), *self._gaps}
         self._coders = [options.coder(name) for name in names]
         self._verbatim = set(map(Names(names if options.text else (), "column").index, options.text))
         self._verbatim |= {at for at, coder in enumerate(self._coders) if coder is None and only_model}
@@ -117,15 +128,16 @@ class ColumnReader:
             coder, is_verbatim = self._coders[at], at in self._verbatim
             # A block cannot know the commonest spelling, and need not: the model's coders forgive case.
             keeps_case = is_verbatim or self._only_model or (coder and bool(case_twins(coder.states)))
-            alike[None if is_verbatim else gap_words(coder, self._options), keeps_case].append(at)
-        for (gaps, keeps_case), members in alike.items():
+            gaps = self._gaps if coder is None else gap_words(coder, self._options)
+            alike[None if is_verbatim else gaps, keeps_case].append(at)
+        for (words, keeps_case), members in alike.items():
             for batch in self._batches(members):
                 cells = pa.chunked_array(self._chunks(batch))
                 if len(batch) == 1 and len(cells[:2000].unique()) > 1500:  # IDs, which are slow to hash
-                    texts[batch[0]] = to_values(clean(cells.combine_chunks(), gaps))
+                    texts[batch[0]] = to_values(clean(cells.combine_chunks(), words))
                     continue
                 coded = cells.dictionary_encode().combine_chunks()
-                labels, codes = clean(coded.dictionary, gaps), coded.indices.to_numpy()
+                labels, codes = clean(coded.dictionary, words), coded.indices.to_numpy()
                 may_merge = not keeps_case and len(labels) <= _MOST_SPELLINGS * len(batch)
                 may_merge = may_merge and len(pc.utf8_lower(labels).unique()) < len(labels.unique())
                 values = to_values(labels)
@@ -239,7 +251,7 @@ class ColumnReader:
         is_long = has_gaps and any(re.fullmatch("[-+]?[01]{16,}", shape) for shape in shapes)
         if is_long or any(map(_CODE.fullmatch, shapes)):
             return True
-        may_be_codes = self._options.has_codes and not self._options.decimal
+        may_be_codes = not (self._options.are_prices or self._options.decimal)
         if not may_be_codes or not all(re.fullmatch("1[01]*([.,][01]{1,2})?", shape) for shape in shapes):
             return False
         distinct = set(cells.unique().to_pylist())
@@ -339,7 +351,7 @@ def _is_wording(lower: str) -> bool:
 def gap_words(coder: Any, options: Options) -> tuple[str, ...]:
     """What means missing in a column of text. Whatever the model has as a state does not."""
     if coder is None:
-        return (*GAPS, *options.missing)
+        return (*(word for word in GAPS if not (options.are_prices and word in _ERRORS)), *options.missing)
     states = Names(coder.states)
     return ("", *(word for word in (*_MISSING_WORDS, *options.missing) if not states.matches(word)))
 

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pgfs.errors import FormatError, Hint, InputError, TooLargeError
+from pgfs.io.files import encoding_of
 from pgfs.io.limits import LINE_BYTES
 from pgfs.io.tables.cells import NULL, TEXT, Block, bytes_of, is_number, is_word, trimmed
 from pgfs.io.tables.layout import (
@@ -91,15 +92,9 @@ def _encoding(stream: BinaryIO) -> str:
     while sample[-1:] >= b"\x80" and len(sample) < 2 * _SAMPLE_BYTES and (rest := stream.read(2)):
         sample += rest  # so that it does not end inside a character
     stream.seek(0)
-    if not sample:
-        return "utf-8"
-    from bs4 import UnicodeDammit
-
-    # Latin-1 takes any bytes, and so keeps the library from guessing.
-    found = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding
-    if found not in ("utf-8", "utf-16le", "utf-16be", "windows-1252"):
+    if (found := encoding_of(sample)) not in ("utf-8", "utf-16le", "utf-16be", "windows-1252"):
         raise FormatError("This is not UTF-8, UTF-16 or Windows-1252 text.", _NOT_TEXT)
-    return str(found)
+    return found
 
 
 def read_delimited(lines: Lines, options: Options, characters: int) -> tuple[str, Layout, Iterator[Block]]:

@@ -19,7 +19,7 @@ from pgfs.io.limits import UNPACKED_BYTES, check_cells, check_unpacked
 from pgfs.io.tables import formats
 from pgfs.io.tables.cells import ColumnReader
 from pgfs.io.tables.delimited import Lines, read_delimited
-from pgfs.io.tables.layout import find_layout, without_total
+from pgfs.io.tables.layout import find_layout, without_sums, without_total
 from pgfs.io.tables.options import Options
 
 FORMATS = ("text", "excel", "parquet", "arff", "svmlight")
@@ -160,7 +160,7 @@ def _frames(path: Path, options: Options, whole: bool, stack: ExitStack) -> Iter
     for block in without_total(blocks, layout):
         check_cells(cells := cells + len(block.lines) * len(block.columns))
         kept.append(block)
-    return iter([reader.frame(kept)])
+    return iter([without_sums(reader.frame(kept))])
 
 
 def _open(path: Path, most_kept: int, stack: ExitStack) -> tuple[Any, bytes]:

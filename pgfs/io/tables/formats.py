@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from pgfs._utils.names import Names, composed
 from pgfs.errors import FormatError, InputWarning
 from pgfs.io.limits import COLUMNS, check, check_cells, check_unpacked
-from pgfs.io.tables.cells import MANY_COLUMNS, SET_DECIMAL, TEXT, clean, gap_words, to_values, trimmed
+from pgfs.io.tables.cells import GAPS, MANY_COLUMNS, SET_DECIMAL, TEXT, clean, gap_words, to_values, trimmed
 from pgfs.io.tables.layout import Row, column_names
 from pgfs.io.tables.options import Options
 
@@ -64,7 +64,7 @@ def _check_workbook(content: BinaryIO, packed: int) -> None:
 
 def _sheet_rows(sheet: Any, decimal: str | None, packed: int) -> list[Row]:
     """The rows that are not blank, with a merged cell's value in all the cells that it covers."""
-    values, (top, left), size = sheet.to_python(), sheet.start or (0, 0), 0
+    values, (top, left), size = sheet.to_python(preserve_errors=True), sheet.start or (0, 0), 0
     typed = "" if decimal else "\n".join({cell for row in values for cell in row if isinstance(cell, str)})
     if re.search(r"(?m)^[\d.]+,\d\d?$", typed) and (found := re.search(r"(?m)^[1-9]\d{0,2}\.\d{3}$", typed)):
         raise FormatError(
@@ -90,6 +90,8 @@ def _sheet_text(value: object, decimal: str) -> str:
         return str(value).removesuffix(".0").replace(".", decimal)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
+    if error := getattr(value, "value", None):  # of a formula
+        return str(error) if error in GAPS else "#ERROR!"
     return str(value).strip()
 
 
@@ -166,7 +168,7 @@ def _is_compact(file: Any, name: str, group: int, chunks: dict[str, Any]) -> boo
     if most < 16:
         return False
     first = next(file.iter_batches(1, [group], [name], use_threads=False), None)  # with its whole dictionary
-    return bool(first) and 0 < (pc.max(pc.binary_length(first[0].dictionary)).as_py() or 0) <= most
+    return first is not None and 0 < (pc.max(pc.binary_length(first[0].dictionary)).as_py() or 0) <= most
 
 
 def _parquet_text(cells: Any, gaps: tuple[str, ...]) -> Any:

@@ -9,6 +9,7 @@ from itertools import accumulate, chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from pgfs._utils.names import composed, listing
@@ -131,6 +132,16 @@ def without_total(blocks: Iterable[Block], layout: Layout) -> Iterator[Block]:
             _note_left_out((last.lines[-1], cells), "a total")
             last = Block(last.lines[:-1], [column[:-1] for column in last.columns])
     yield last
+
+
+def without_sums(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without a last row Total that has no empty cell to give it away, but holds the sum of a column."""
+    if len(frame) > 2 and isinstance(label := frame.iat[-1, 0], str) and label in _TOTALS:
+        numbers = frame.select_dtypes("number")
+        if ((sums := numbers.iloc[:-1].sum()).ne(0) & np.isclose(sums, numbers.iloc[-1], rtol=1e-3)).any():
+            _note_left_out((frame.index[-1], [*map(str, frame.iloc[-1])]), "a total")
+            return frame.iloc[:-1].copy()
+    return frame
 
 
 def heads_numbers(head: list[Row]) -> bool:

@@ -25,8 +25,8 @@ class Options:
     text: Collection[str] = ()
     numbers: Collection[str] = ()
     """Columns to read as numbers, although the model does not know them."""
-    has_codes: bool = True
-    """Whether a column of 1.5 and 1.50 may hold two codes. In a price list it does not."""
+    are_prices: bool = False
+    """In a price list, 1.5 and 1.50 are never two codes, and a broken formula is no gap."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
