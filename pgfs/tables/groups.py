@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from pgfs._utils.arrays import Flags, Floats, Integers, Points, Rows
 from pgfs.tables.coders import is_mixed
 from pgfs.tables.frames import as_frame
+from pgfs.tables.identifiers import unevenness
 from pgfs.tables.schema import find_identifiers
 
 Links = tuple[Rows, Rows]
@@ -24,6 +25,8 @@ _LARGEST_SHARE = 0.25
 """Links that would put more of the rows in one group have found something other than copies."""
 _TIMES_CHANCE = 5
 _FEWEST_ROWS = 40
+_UNEVEN = 0.38
+"""Random draws have an `unevenness` of 0.5, and a grid on which most values repeat by chance under 0.3."""
 _MOST_AXES = 64
 _AXES_A_CATEGORY = 4
 _SAMPLED_ROWS = 2000
@@ -113,10 +116,10 @@ def _as_numbers(frame: pd.DataFrame) -> tuple[Floats, Flags]:
     columns[is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan).T
     for at in np.flatnonzero(~is_number).tolist():
         cells: Any = frame.iloc[:, at]
-        cells = cells.astype(str) if is_mixed(cells) else cells  # lists cannot be hashed
-        columns[at] = (
-            (cells - cells.min()).dt.total_seconds() if kinds[at] in "mM" else pd.factorize(cells)[0]
-        )
+        if kinds[at] in "mM":
+            columns[at] = (cells - cells.min()).dt.total_seconds()
+        else:  # lists cannot be hashed
+            columns[at] = pd.factorize(cells.astype(str) if is_mixed(cells) else cells)[0]
     # One value stands for all that are not finite, so that equal rows have equal bits.
     columns[~np.isfinite(columns)] = np.inf
     columns += 0.0
@@ -128,6 +131,7 @@ class _Patterns:
     """A table's distinct rows. A row's hash is the sum of its cells', so columns are quickly left out."""
 
     def __init__(self, columns: Floats) -> None:
+        self._columns = columns
         odd = np.random.default_rng(0).integers(2**63, size=(len(columns), 1), dtype=np.uint64) * 2 + 1
         self._cells = columns.view(np.uint64) + odd
         for _ in range(2):
@@ -144,6 +148,8 @@ class _Patterns:
             return _no_links()
         if sizes.max() > max(n_rows / 20, 20) and sizes[sizes > 20].sum() > n_rows / 2:
             return _no_links()  # a few patterns hold most rows, so they are categories and not cases
+        if len(sizes) >= _FEWEST_ROWS and np.median(sizes) >= 2 and self._follow_one_measurement():
+            return _equal(self.of_row)
         # Chance is the greater of two estimates: for independent columns, and for independent halves.
         shares = [self._rows_like(column) / n_rows for column in self._cells]
         halves = [self._rows_like(half.sum(0)) - sizes for half in np.array_split(self._cells, 2)]
@@ -158,6 +164,17 @@ class _Patterns:
             is_crowded = self._one_cell_from_another()
             is_copied &= ~is_crowded & (is_crowded[is_copied].mean() < 0.5)
         return _equal(np.where(is_copied[self.of_row], self.of_row, -1))
+
+    def _follow_one_measurement(self) -> bool:
+        """Whether one column tells the patterns apart, by values too fine to have met through rounding.
+
+        In a narrow table that is the only sign of copies, since too few other columns could agree by chance.
+        """
+        for column in self._columns[:, self.firsts]:
+            values = np.unique(column[np.isfinite(column)]) / 4  # so that no difference overflows
+            if len(values) > 0.9 * len(column) and unevenness(np.diff(values)) > _UNEVEN:
+                return True
+        return False
 
     def _rows_like(self, hashes: NDArray[np.uint64]) -> Integers:
         """For each pattern, the rows that agree with it in the hashed columns."""
@@ -199,18 +216,20 @@ def _embed(columns: Floats, is_category: Flags, rng: np.random.Generator) -> tup
     sample = np.sort(numbers[:, sampled] / 4, axis=1)  # so that no difference overflows
     n_known = np.isfinite(sample).sum(1, keepdims=True)
     places = (np.maximum(n_known - 1, 0) * [0, 0.01, 0.5, 0.99, 1]).astype(int)
-    least, low, middle, high, most = np.nan_to_num(np.take_along_axis(sample, places, 1), posinf=0).T[
-        ..., None
-    ]
+    quantiles = np.nan_to_num(np.take_along_axis(sample, places, 1), posinf=0)
+    least, low, middle, high, most = np.hsplit(quantiles, 5)
     low, high = np.where(low < high, low, least), np.where(low < high, high, most)
-    numbers = np.clip(np.where(np.isinf(numbers), middle, numbers / 4), low, high) - middle
-    axes = [(numbers / np.where(high > low, high - low, 1)).astype(np.float32)]
+    numbers, spans = np.where(np.isinf(numbers), middle, numbers / 4), np.where(high > low, high - low, 1)
+    clipped = np.clip(numbers, low, high)
+    axes = [((clipped - middle) / spans).astype(np.float32)]
+    # Outliers are pulled in but kept apart, or each tail would be a clump.
+    outliers = np.nonzero(numbers != clipped)
+    excess = numbers[outliers] - clipped[outliers]
+    axes[0][outliers] += excess / (2 * np.abs(excess) + spans[outliers[0], 0])
     for column in columns[is_category]:
         corners = rng.standard_normal((_AXES_A_CATEGORY, int(column.max()) + 2), np.float32)
         axes.append((corners / np.linalg.norm(corners, axis=0))[:, column.astype(int)])
-    owners = np.append(
-        np.arange(len(numbers)), np.arange(len(numbers), len(columns)).repeat(_AXES_A_CATEGORY)
-    )
+    owners = np.arange(len(columns)).repeat(np.where(np.sort(is_category), _AXES_A_CATEGORY, 1))
     points = np.vstack(axes)
     points -= points[:, sampled].mean(1, keepdims=True)
     spreads = np.sqrt(np.bincount(owners, np.einsum("ij,ij->i", points, points)) / points.shape[1])
@@ -229,7 +248,8 @@ def _runs(points: Points, owners: Rows, rng: np.random.Generator) -> Links:
     such jumps, and what it owes to sorting or to slow drift is shared by the rows some way apart.
     """
     n_rows = len(points)
-    lag, starts = min(n_rows // 20, _LONGEST_RUN), rng.integers(n_rows, size=_SAMPLED_ROWS)
+    lag = min(n_rows // 20, _LONGEST_RUN)
+    starts = rng.integers(n_rows, size=_SAMPLED_ROWS)
     apart = points[starts] - points[(starts + rng.integers(lag, 2 * lag + 1, _SAMPLED_ROWS)) % n_rows]
     steps = points[1:] - points[:-1]
     # The column that changes least is left out, since a table may merely be sorted by it.
@@ -241,7 +261,8 @@ def _runs(points: Points, owners: Rows, rng: np.random.Generator) -> Links:
         return usual.searchsorted(differences**2 @ counted * 1.0001, "right") / len(usual)
 
     rank = ranks(steps)
-    n_far, n_middling = np.count_nonzero(rank > 2 / 3), np.count_nonzero((rank > 1 / 3) & (rank <= 2 / 3))
+    n_far = np.count_nonzero(rank > 2 / 3)
+    n_middling = np.count_nonzero((rank > 1 / 3) & (rank <= 2 / 3))
     if n_far < 3 or n_far < n_middling / 2 - np.sqrt(n_middling):
         return _no_links()
     # Jumps have uniform ranks. Steps are linked up to the rank at which they no longer outnumber the jumps.
@@ -253,10 +274,8 @@ def _runs(points: Points, owners: Rows, rng: np.random.Generator) -> Links:
     edges = np.flatnonzero(np.diff(is_linked, prepend=False, append=False))
     firsts, lasts = edges[::2], edges[1::2]
     drifts = ranks(points[firsts] - points[lasts]) > 0.25
-    if (
-        np.average(drifts, weights=lasts - firsts) > 0.25
-        or is_linked.mean() < _TIMES_CHANCE * rank[is_linked].max()
-    ):
+    is_drifting = np.average(drifts, weights=lasts - firsts) > 0.25
+    if is_drifting or is_linked.mean() < _TIMES_CHANCE * rank[is_linked].max():
         return _no_links()
     return (linked := np.flatnonzero(is_linked)), linked + 1
 
@@ -267,7 +286,8 @@ class _Neighbours:
     def __init__(self, points: Points, columns: Floats, distinct: Rows, rng: np.random.Generator) -> None:
         if points.shape[1] > _MOST_AXES:
             points = points @ rng.standard_normal((points.shape[1], _MOST_AXES), np.float32)
-        queries, n_near = rng.permutation(len(points))[:_QUERIES], min(len(points) // 4, _NEIGHBOURS)
+        queries = rng.permutation(len(points))[:_QUERIES]
+        n_near = min(len(points) // 4, _NEIGHBOURS)
         nearest, lengths = np.empty((len(queries), n_near), np.intp), _squares(points)
         for part in np.array_split(np.arange(len(queries)), min(len(points) // 20_000 + 1, len(queries))):
             scores = lengths - 2 * points[queries[part]] @ points.T
@@ -275,10 +295,8 @@ class _Neighbours:
             nearest[part] = scores.argpartition(n_near, axis=1)[:, :n_near]
         squares = _squares(points[nearest] - points[queries, None]) + 1e-9
         self._points, self._columns, self._rng = points, columns, rng
-        self._rows, self._nearest = (
-            distinct[queries],
-            distinct[np.take_along_axis(nearest, squares.argsort(1), 1)],
-        )
+        self._rows = distinct[queries]
+        self._nearest = distinct[np.take_along_axis(nearest, squares.argsort(1), 1)]
         self._squares = np.sort(squares, axis=1)
         self._usual = np.median(_squares(points[queries] - points[np.roll(queries, 1)]))
 
@@ -315,13 +333,15 @@ class _Neighbours:
         dimension = 2 * np.log(2) / max(np.median(np.log(squares[:, -1] / squares[:, half - 1])), 1e-3)
         gaps = np.log(squares[:, 1 : half + 1] / squares[:, :half]) / 2
         gaps[(gaps < np.log(1.4)) | (squares[:, :half] > self._usual / 4)] = 0
-        each, last = np.arange(len(squares)), (gaps * np.sqrt(np.arange(1, half + 1))).argmax(1)
+        each = np.arange(len(squares))
+        last = (gaps * np.sqrt(np.arange(1, half + 1))).argmax(1)
         # Rows that share their categories are spread only in the few columns in which they differ.
         n_differing = (self._columns[:, self._rows] != self._columns[:, self._nearest[each, last + 1]]).sum(0)
         is_clumped = (last + 1) * np.minimum(dimension, n_differing) * gaps[each, last] > 6
         if is_clumped.mean() < 0.5:  # rare combinations of categories leave some gaps in any table
             is_clumped &= n_differing > len(self._columns) / 2
-        if is_clumped.sum() < max(len(squares) / 10, 8):
+        # Along a line, one chance gap lies beside many rows.
+        if is_clumped.sum() < max(len(squares) / (2 if dimension < 1.5 else 10), 8):
             return None
         inner, outer = squares[each, last][is_clumped], squares[each, last + 1][is_clumped]
         radius = np.sqrt(np.quantile(inner, 0.75) * np.quantile(outer, 0.1))

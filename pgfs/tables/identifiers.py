@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgfs._utils.arrays import Flags, Floats
+from pgfs._utils.arrays import Flags, Floats, ratio
 from pgfs._utils.names import listing
 from pgfs.errors import InputWarning
 
@@ -29,7 +29,7 @@ _LONGEST_GRID = 500
 _YEARS = 1700, 2100
 _NAMES_READ = 128
 """At each end of a wide table, where identifiers stand."""
-_GLANCE = np.sort(np.arange(12) * (5**0.5 - 1) / 2 % 1)
+_SAMPLED = np.sort(np.arange(12) * (5**0.5 - 1) / 2 % 1)
 """Places down a column, spaced unevenly so that no period lines up with them."""
 _LEAST_KEPT = 4096
 
@@ -60,8 +60,8 @@ class _NameKind(enum.IntEnum):
     """What a column's name says that it holds, from least to most like an identifier."""
 
     MEASUREMENT = enum.auto()
-    SOMETHING = enum.auto()
-    NOTHING = enum.auto()
+    DESCRIPTIVE = enum.auto()
+    GENERIC = enum.auto()
     """As x3 or V12."""
     LABEL = enum.auto()
     """As zip_code or store_id: an identifier only if it hardly repeats."""
@@ -76,7 +76,7 @@ def _read_name(name: str) -> _NameKind:
     if words and (parts := _RUN_TOGETHER.fullmatch(words[-1])):
         words[-1:] = parts.groups()
     if not words:
-        return _NameKind.NOTHING
+        return _NameKind.GENERIC
     if words[-1] not in _IDS and any(word in _MEASURES or word[:-1] in _MEASURES for word in words):
         return _NameKind.MEASUREMENT
     if words[0] in _COUNTERS and words[-1] not in _IDS:
@@ -84,26 +84,27 @@ def _read_name(name: str) -> _NameKind:
     if words[0] in _IDS and not words[-1].isdigit():
         words.reverse()
     *_, owner, last = ["case", *words]
+    if last in _IDS | _LABELS and owner in _CASES and (last in _IDS or len(words) > 1):
+        return _NameKind.CASE
     if last in _IDS:
-        return (
-            _NameKind.CASE if owner in _CASES else _NameKind.LABEL if owner in _CATEGORIES else _NameKind.ID
-        )
-    if len(words) == 1 and last in _CASES | _LABELS:
-        return _NameKind.CASE if last in _PEOPLE else _NameKind.LABEL
-    if last in _LABELS:
-        return _NameKind.CASE if owner in _CASES else _NameKind.LABEL
-    return (
-        _NameKind.NOTHING if len(words) <= 2 and (last.isdigit() or len(name) == 1) else _NameKind.SOMETHING
-    )
+        return _NameKind.LABEL if owner in _CATEGORIES else _NameKind.ID
+    if len(words) == 1 and last in _PEOPLE:
+        return _NameKind.CASE
+    if last in _LABELS or (len(words) == 1 and last in _CASES):
+        return _NameKind.LABEL
+    if len(words) <= 2 and (last.isdigit() or len(name) == 1):
+        return _NameKind.GENERIC
+    return _NameKind.DESCRIPTIVE
 
 
-def _is_named_so(says: _NameKind, counts: NDArray[Any]) -> bool:
+def _is_named_so(kind: _NameKind, counts: NDArray[Any]) -> bool:
+    """Whether the values repeat seldom enough for an identifier with this kind of name."""
     n_rows, n_values = counts.sum(), np.count_nonzero(counts)
     if n_values <= _FEW_VALUES:
-        return says >= _NameKind.ID and n_values == n_rows > _FEW_VALUES / 2
-    if says >= _NameKind.ID and counts.max() <= n_rows / 4:  # the count of the word "patient" is mostly zero
-        return says == _NameKind.CASE or n_rows <= _MOST_ROWS_AN_ID * n_values
-    return says >= _NameKind.LABEL and n_values > 0.9 * n_rows
+        return kind >= _NameKind.ID and n_values == n_rows > _FEW_VALUES / 2
+    if kind >= _NameKind.ID and counts.max() <= n_rows / 4:  # the count of the word "patient" is mostly zero
+        return kind == _NameKind.CASE or n_rows <= _MOST_ROWS_AN_ID * n_values
+    return kind >= _NameKind.LABEL and n_values > 0.9 * n_rows
 
 
 def text_identifies(name: str, counts: NDArray[Any]) -> bool:
@@ -122,17 +123,15 @@ def numbers_identify(name: str, values: Floats, are_integers: bool = True) -> bo
     >>> numbers_identify("x0", np.arange(100.0)), numbers_identify("age", np.arange(100.0))
     (True, False)
     """
-    says = _read_name(name)
-    if (
-        says == _NameKind.MEASUREMENT
-        or not len(values)
-        or (says < _NameKind.LABEL and not _is_worth_a_look(values))
-    ):
+    kind = _read_name(name)
+    if kind == _NameKind.MEASUREMENT or not len(values):
+        return False
+    if kind < _NameKind.LABEL and not _is_suspect(values):
         return False
     if (values != np.floor(values)).any():
         return False
     distinct, counts = np.unique(values, return_counts=True)
-    if _is_named_so(says, counts):
+    if _is_named_so(kind, counts):
         return True
     if _YEARS[0] <= distinct[0] and distinct[-1] <= _YEARS[1]:
         return False
@@ -141,7 +140,7 @@ def numbers_identify(name: str, values: Floats, are_integers: bool = True) -> bo
     is_ordered = 20 * np.count_nonzero(steps < 0) <= n_rises and _FEW_VALUES <= n_rises < 2.5 * len(distinct)
     if is_ordered and _counts_up(steps[steps >= 0]):
         return True
-    may_be_grid = says == _NameKind.SOMETHING and len(values) <= _LONGEST_GRID and not is_ordered
+    may_be_grid = kind == _NameKind.DESCRIPTIVE and len(values) <= _LONGEST_GRID and not is_ordered
     expected = len(values) ** 2 / (2 * (distinct[-1] - distinct[0] + 1))  # repeats, among random draws
     hardly_repeats = 20 * (len(values) - len(distinct)) <= min(expected, len(values))
     return bool(are_integers and not may_be_grid and expected > _REPEATS_EXPECTED and hardly_repeats)
@@ -156,9 +155,15 @@ def _counts_up(steps: Floats) -> bool:
     if len(rises) < 0.9 * len(steps):
         runs = np.diff(rises)  # ties among measurements are at least as uneven as Poisson counts
         return bool(len(runs) >= 50 and runs.mean() >= 2 and runs.var() < 0.3 * runs.mean())
-    # Neighbouring gaps between random draws are exponential, for which this contrast is uniform on 0 to 1.
-    contrasts = np.abs(np.diff(steps)) / np.maximum(steps[1:] + steps[:-1], 1)
-    return bool(contrasts.mean() < 0.5 - 1.4 / np.sqrt(len(contrasts)))
+    return bool(unevenness(steps) < 0.5 - 1.4 / np.sqrt(len(steps) - 1))
+
+
+def unevenness(gaps: Floats) -> float:
+    """How much neighbouring gaps differ: 0 on a grid, and about a half between sorted random draws.
+
+    The gaps between such draws are exponential, which makes each contrast here uniform on 0 to 1.
+    """
+    return float(ratio(np.abs(np.diff(gaps)), gaps[1:] + gaps[:-1]).mean())
 
 
 def may_be_issued(name: str, values: Floats) -> bool:
@@ -176,11 +181,11 @@ def may_be_issued(name: str, values: Floats) -> bool:
 
 
 @lru_cache
-def _glanced_rows(n_rows: int) -> NDArray[np.intp]:
-    return np.arange(n_rows) if n_rows < 3 * len(_GLANCE) else (_GLANCE * n_rows).astype(np.intp)
+def _sampled_rows(n_rows: int) -> NDArray[np.intp]:
+    return np.arange(n_rows) if n_rows < 3 * len(_SAMPLED) else (_SAMPLED * n_rows).astype(np.intp)
 
 
-def _passes_glance(cells: NDArray[Any]) -> Flags:
+def _hardly_repeat(cells: NDArray[Any]) -> Flags:
     """Which columns of a few rows are whole numbers that hardly repeat. Few of a wide table's are."""
     if cells.dtype.kind == "f":
         passes = ~(cells > np.floor(cells)).any(0)
@@ -193,8 +198,8 @@ def _passes_glance(cells: NDArray[Any]) -> Flags:
     return passes & (repeats + (cells[2:] == cells[:-2]).view(np.uint8).sum(0, np.uint8) <= most)
 
 
-def _is_worth_a_look(values: Floats) -> bool:
-    return bool(_passes_glance(values[_glanced_rows(len(values)), None])[0])
+def _is_suspect(values: Floats) -> bool:
+    return bool(_hardly_repeat(values[_sampled_rows(len(values)), None])[0])
 
 
 def _suspects(matrix: "Matrix", is_whole: bool) -> list[int]:
@@ -203,12 +208,11 @@ def _suspects(matrix: "Matrix", is_whole: bool) -> list[int]:
     if matrix.is_sparse:
         stored = np.diff(values.indptr)
         columns = np.flatnonzero(stored > (n_rows - 1) // 2)
-        cells = values.data[
-            values.indptr[columns] + np.outer(_glanced_rows(n_rows), stored[columns]) // n_rows
-        ]
-        columns = columns[_passes_glance(cells)]
+        offsets = np.outer(_sampled_rows(n_rows), stored[columns]) // n_rows
+        cells = values.data[values.indptr[columns] + offsets]
+        columns = columns[_hardly_repeat(cells)]
     else:
-        columns = np.flatnonzero(_passes_glance(values[_glanced_rows(n_rows)]))
+        columns = np.flatnonzero(_hardly_repeat(values[_sampled_rows(n_rows)]))
         if is_whole and len(columns):  # a longer look clears those that are neither sorted nor closely packed
             head = values[:64, columns].astype(np.float64)
             rises, falls = (head[1:] > head[:-1]).sum(0), (head[1:] < head[:-1]).sum(0)
@@ -279,11 +283,10 @@ class RunningIdentifiers:
         for column in more if earlier is None else earlier.keys() & more:
             name, values, are_integers = more[column]
             if earlier is not None:
-                values, are_integers = (
-                    np.append(earlier[column][1], values),
-                    are_integers or earlier[column][2],
-                )
+                _, before, were_integers = earlier[column]
+                values = np.append(before, values)
+                are_integers |= were_integers
             if len(values) > _LEAST_KEPT:  # they keep the column's order, gaps and repeats
                 values = values[np.sort(values.argsort(kind="stable")[:_LEAST_KEPT])]
-            if _read_name(name) >= _NameKind.LABEL or _is_worth_a_look(values):
+            if _read_name(name) >= _NameKind.LABEL or _is_suspect(values):
                 self._watched[column] = name, values, are_integers

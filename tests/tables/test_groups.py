@@ -55,6 +55,9 @@ GROUPED = {
     "a few cells change": changing,
     "flags flipped": flipped,
     "identifier": with_ids,
+    "one column": lambda rng: copies(rng.lognormal(size=200), rng.integers(1, 9, 200)),
+    "two columns": lambda rng: copies(rng.normal(size=(100, 2)), 2),
+    "a number and a flag": lambda rng: copies(np.c_[rng.normal(size=100), rng.random(100) < 0.5], 10),
 }
 
 
@@ -83,6 +86,14 @@ def in_order(table):
 
 INDEPENDENT = {
     "one column": lambda rng: rng.normal(size=(2000, 1)),
+    "one short column": lambda rng: rng.normal(size=(600, 1)),
+    "a column in two units": lambda rng: rng.normal(size=(600, 1)) * [1, 2.54],
+    "two counts": lambda rng: rng.poisson(5, (3000, 2)),
+    "one rounded column": lambda rng: rng.normal(50, 10, (1500, 1)).round(1),
+    "logarithms of counts": lambda rng: np.log(rng.integers(1, 300, (1000, 1))),
+    "a long tail of counts": lambda rng: rng.lognormal(3, 1.5, (3000, 1)).round(),
+    "prices and a flag": lambda rng: np.c_[rng.choice(rng.random(200), 2000), rng.random(2000) < 0.5],
+    "a few prices": lambda rng: rng.choice(rng.random(30), (300, 1)),
     "two columns, sorted": lambda rng: in_order(rng.normal(size=(2000, 2))),
     "rounded": lambda rng: rng.normal(50, 10, (3000, 3)).round(),
     "categories": lambda rng: rng.integers(3, size=(3000, 6)),
