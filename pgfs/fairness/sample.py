@@ -136,10 +136,9 @@ def draw_sample(frame: pd.DataFrame, roles: Roles, units: Rows | None, options: 
 
 def _infer_units(frame: pd.DataFrame) -> Rows:
     # A column that is not audited may hold lists.
-    mixed = (name for name, cells in frame.select_dtypes(object).items() if is_mixed(cells))
-    units = infer_groups(
-        frame.drop(columns=[name for name in mixed if not all(map(is_hashable, frame[name]))])
-    )
+    mixed = [name for name in frame.columns[frame.dtypes == object] if is_mixed(frame[name])]
+    nested = [name for name in mixed if not all(map(is_hashable, frame[name]))]
+    units = infer_groups(frame.drop(columns=nested))
     return np.arange(len(frame)) if units is None else units
 
 

@@ -34,10 +34,10 @@ def code_labels(labels: Any, name: str = "class") -> tuple[Categories, NDArray[n
     values = as_array(labels)
     if values.ndim != 1:
         raise InputError(f"y should be a 1d array with a label for each row, not of shape {values.shape}.")
-    if values.dtype.kind == "c":
-        raise InputError(f"Complex data not supported, as in the target {name!r}.")
+    cells = pd.Series(values).infer_objects()
+    _refuse_complex(cells, name)
     try:
-        codes, classes = pd.factorize(pd.Series(values).infer_objects(), sort=True)
+        codes, classes = pd.factorize(cells, sort=True)
     except TypeError as error:
         raise CellError(f"Each label of the target {name!r} must be a single value ({error}).") from None
     if len(empty := np.flatnonzero(codes < 0)):
@@ -52,6 +52,11 @@ def code_labels(labels: Any, name: str = "class") -> tuple[Categories, NDArray[n
                 _FOR_NUMBERS,
             )
     return Categories(name, classes.tolist()), codes.astype(np.int32)
+
+
+def _refuse_complex(labels: Any, name: str) -> None:
+    if labels.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, as in the target {name!r}.")
 
 
 class CodedTarget(NamedTuple):
@@ -86,9 +91,8 @@ class CodedTarget(NamedTuple):
             labels = code_labels([*earlier, *self.labels], "y")[0].labels
         place = {label: position for position, label in enumerate(labels)}
         classes = _narrow(np.array([place[label] for label in self.labels]), len(labels))[self.classes]
-        return CodedTarget(classes, labels, None, self.weights), np.array(
-            [place[label] for label in earlier], np.intp
-        )
+        places = np.array([place[label] for label in earlier], np.intp)
+        return CodedTarget(classes, labels, None, self.weights), places
 
     def responses(self) -> Floats:
         """Columns for a linear model to fit: the numbers, or an indicator a class (one for two classes)."""
@@ -148,7 +152,9 @@ def is_numeric(y: Any, task: str = "auto", whole: bool = True) -> bool:
 def target_numbers(y: Any, name: str = "y") -> Floats:
     """A numeric target as floats, every one finite."""
     labels = as_labels(y)
-    numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), np.float64)
+    parsed = pd.to_numeric(labels, errors="coerce")
+    _refuse_complex(parsed, name)
+    numbers = np.asarray(parsed, np.float64)
     if len(bad := np.flatnonzero(~np.isfinite(numbers))):
         raise InputError(
             f"The target {name!r} must be a finite number, but at position {bad[0]} is {labels[bad[0]]}."
@@ -174,9 +180,8 @@ def read_target(
         raise InputError("There are no rows, and at least one is required.")
     if is_numeric(y if isinstance(y, pd.Series | pd.Categorical) else labels, task, whole):
         numbers = target_numbers(labels)
-        cuts = quantile_cuts(
-            numbers, default_bins(len(numbers) if weights is None else weights.sum()), weights
-        )
+        n_bins = default_bins(len(numbers) if weights is None else weights.sum())
+        cuts = quantile_cuts(numbers, n_bins, weights)
         target = CodedTarget.of_codes(np.searchsorted(cuts, numbers, "right"))._replace(numbers=numbers)
     elif labels.dtype.kind in "biu":  # the common case, a hundred microseconds sooner
         target = CodedTarget.of_codes(labels)

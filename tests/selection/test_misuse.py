@@ -54,3 +54,11 @@ def test_a_row_number_is_not_chosen_from_a_table_sorted_by_class(selector):
 def test_a_bad_option_is_named(call, message):
     with pytest.raises(pgfs.InputError, match=message):
         call(*continuous())
+
+
+@pytest.mark.parametrize("task", ["auto", "classification", "regression"])
+@pytest.mark.parametrize("dtype", [complex, object])
+def test_a_complex_target_is_refused(task, dtype):
+    X, _ = continuous()
+    with pytest.raises(pgfs.InputError, match="Complex data"):
+        pgfs.FilterSelector(task=task).fit(X, (X[:, 0] + 1j).astype(dtype))
