@@ -17,7 +17,7 @@ from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, Multinom
 
 from pgfs._compile.kernels import lean_kernel, subroutine
 from pgfs._utils.arrays import Columns, Floats, Integers, Rows
-from pgfs.selection.estimators import scorer_of
+from pgfs.selection.estimators import scored, scorer_of, some
 
 _CELLS_AT_ONCE = 2**16
 _WORST_CONDITION = 1e6
@@ -29,33 +29,28 @@ class FoldModel(Protocol):
 
 
 def fold_model(
-    estimator: Any, values: NDArray[Any], y: NDArray[Any], train: Rows, test: Rows
+    estimator: Any, values: NDArray[Any], y: NDArray[Any], weights: Floats | None, train: Rows, test: Rows
 ) -> FoldModel | None:
     """The shortcut for an estimator, if it has one. Classes are coded from 0, and all are in `train`."""
-    kind = type(estimator)  # a subclass may fit in another way
+    kind, options = type(estimator), estimator.get_params()  # a subclass may fit in another way
+    if np.ndim(options.get("alpha", 0)):
+        return None
     if kind is GaussianNB and estimator.var_smoothing > 0:
-        return GaussianFold(estimator, np.ascontiguousarray(values, np.float64), y, train, test)
-    if (
-        kind in (BernoulliNB, CategoricalNB, MultinomialNB)
-        and np.ndim(estimator.alpha) == 0
-        and estimator.alpha > 0
-    ):
-        model = clone(estimator).fit(values[train], y[train])
+        return GaussianFold(estimator, np.ascontiguousarray(values, np.float64), y, weights, train, test)
+    if kind in (BernoulliNB, CategoricalNB, MultinomialNB) and estimator.alpha > 0:
+        model = clone(estimator).fit(values[train], y[train], some(weights, train))
         unseen = kind is CategoricalNB and (values[test].max(0) >= model.n_categories_).any()
         return None if unseen else CountedFold(model, values[test].astype(np.float64))
-    if kind in (LinearRegression, Ridge, RidgeClassifier) and not estimator.positive:
-        options = estimator.get_params()
-        exact = options.get("solver", "auto") in ("auto", "cholesky", "svd") and not options.get(
-            "class_weight"
-        )
-        if exact and np.ndim(options.get("alpha", 0)) == 0:
-            responses = (
-                2.0 * (y[:, None] == np.arange(y.max() + 1)) - 1 if kind is RidgeClassifier else y[:, None]
-            )
-            return LeastSquaresFold(
-                estimator, values[train].astype(np.float64), responses[train], values[test]
-            )
-    return None
+    if kind not in (LinearRegression, Ridge, RidgeClassifier):
+        return None
+    is_exact = options.get("solver", "auto") in ("auto", "cholesky", "svd")
+    if not is_exact or estimator.positive or options.get("class_weight"):
+        return None
+    responses = y[train, None]
+    if kind is RidgeClassifier:
+        responses = np.where(responses == np.arange(y.max() + 1), 1.0, -1.0)
+    rows = values[train].astype(np.float64)
+    return LeastSquaresFold(estimator, rows, responses, some(weights, train), values[test])
 
 
 def batches(moves: Columns, cells_each: int) -> Iterator[Columns]:
@@ -67,13 +62,18 @@ class GaussianFold:
     """Log-likelihoods add over columns. But the smoothing follows the subset's widest column."""
 
     def __init__(
-        self, estimator: GaussianNB, values: Floats, y: NDArray[Any], train: Rows, test: Rows
+        self, estimator: Any, values: Floats, y: NDArray[Any], weights: Floats | None, train: Rows, test: Rows
     ) -> None:
-        sizes = np.bincount(y[train])
+        counts = np.ones(len(y)) if weights is None else weights
+        sizes = np.bincount(y[train], counts[train]).astype(np.float64)
         means, variances = np.zeros((2, len(sizes), values.shape[1]))
-        _class_moments(values, y, train, sizes, means, variances)
-        shares = sizes / len(train)
-        self._floors = estimator.var_smoothing * (shares @ (variances + (means - shares @ means) ** 2))
+        _class_moments(values, y, counts, train, sizes, means, variances)
+        shares = sizes / sizes.sum()
+        if weights is None:
+            overall = shares @ (variances + (means - shares @ means) ** 2)
+        else:  # scikit-learn's smoothing ignores them
+            overall = values[train].var(0)
+        self._floors = estimator.var_smoothing * overall
         with np.errstate(divide="ignore"):
             log_prior = np.log(shares if estimator.priors is None else np.asarray(estimator.priors, float))
         self._model = np.ascontiguousarray(values[test].T), means, variances, log_prior
@@ -90,17 +90,24 @@ class GaussianFold:
 
 @lean_kernel
 def _class_moments(
-    values: Floats, y: NDArray[Any], rows: Rows, sizes: Integers, means: Floats, variances: Floats
+    values: Floats,
+    y: NDArray[Any],
+    weights: Floats,
+    rows: Rows,
+    sizes: Floats,
+    means: Floats,
+    spreads: Floats,
 ) -> None:
     for row in rows:
-        cells, sums = values[row], means[y[row]]
+        cells, sums, weight = values[row], means[y[row]], weights[row]
         for column in range(len(cells)):
-            sums[column] += cells[column]
+            sums[column] += weight * cells[column]
     for label in range(len(sizes)):
         for column in range(values.shape[1]):
             means[label, column] /= sizes[label]
     for row in rows:
-        cells, centre, sums, share = values[row], means[y[row]], variances[y[row]], 1 / sizes[y[row]]
+        cells, centre, sums = values[row], means[y[row]], spreads[y[row]]
+        share = weights[row] / sizes[y[row]]
         for column in range(len(cells)):
             sums[column] += share * (cells[column] - centre[column]) ** 2
 
@@ -166,12 +173,8 @@ class CountedFold:
     def _terms(self, columns: Columns) -> Floats:
         model, cells = self._model, self._columns[columns]
         if isinstance(model, CategoricalNB):
-            return np.array(
-                [
-                    model.feature_log_prob_[at][:, row.astype(int)]
-                    for at, row in zip(columns, cells, strict=True)
-                ]
-            )
+            pairs = zip(columns, cells.astype(int), strict=True)
+            return np.array([model.feature_log_prob_[column][:, states] for column, states in pairs])
         present = model.feature_log_prob_.T[columns, :, None]
         absent = np.log1p(-np.exp(present)) if isinstance(model, BernoulliNB) else 0
         return absent + cells[:, None] * (present - absent)
@@ -195,12 +198,17 @@ class CountedFold:
 class LeastSquaresFold:
     """A move shifts the predictions along one direction, which the subset's QR factors give."""
 
-    def __init__(self, estimator: Any, train: Floats, responses: Floats, test: Floats) -> None:
+    def __init__(
+        self, estimator: Any, train: Floats, responses: Floats, weights: Floats | None, test: Floats
+    ) -> None:
         self._alpha = getattr(estimator, "alpha", 0.0)
         # LinearRegression drops the directions that are weaker than `tol` times the strongest.
         self._limit = 1 / max(0 if self._alpha else getattr(estimator, "tol", 0), 1 / _WORST_CONDITION) ** 2
-        means, self._offset = (part.mean(0) * estimator.fit_intercept for part in (train, responses))
+        means = np.average(train, 0, weights) * estimator.fit_intercept
+        self._offset = np.average(responses, 0, weights) * estimator.fit_intercept
         both = np.hstack([train - means, responses - self._offset])
+        if weights is not None:
+            both *= np.sqrt(weights)[:, None]
         if len(both) > 2 * both.shape[1]:  # the same sums of products, from fewer rows
             both = np.asarray(np.linalg.qr(both, mode="r"))
         self._train, self._responses = np.hsplit(both, [train.shape[1]])
@@ -216,20 +224,21 @@ class LeastSquaresFold:
         inverse = solve_triangular(r, np.eye(len(subset))) if len(subset) else r
         solver = inverse @ q[: len(inside)].T
         weights = solver @ self._responses
-        base, residuals = (test @ weights + self._offset).T, self._responses - inside @ weights
+        base = (test @ weights + self._offset).T
+        residuals = self._responses - inside @ weights
         for batch in batches(moves, base.size):
             # The two traces bound the squared condition number from above.
-            trace, inverse_trace = self._squares[subset].sum(), np.full(len(batch), (inverse**2).sum())
+            trace = self._squares[subset].sum()
+            inverse_trace = np.full(len(batch), (inverse**2).sum())
             if sign > 0:
                 explained = solver @ self._train[:, batch]
                 left = self._train[:, batch] - inside @ explained
                 lengths = 1 + (explained**2).sum(0)
                 curvature = np.maximum((left**2).sum(0) + self._alpha * lengths, 1e-100)
-                directions, neg_grads = (
-                    self._test[:, batch] - test @ explained,
-                    self._train[:, batch].T @ residuals,
-                )
-                trace, inverse_trace = trace + self._squares[batch], inverse_trace + lengths / curvature
+                directions = self._test[:, batch] - test @ explained
+                neg_grads = self._train[:, batch].T @ residuals
+                trace = trace + self._squares[batch]
+                inverse_trace = inverse_trace + lengths / curvature
                 inverse_trace[self._squares[batch] == 0] = np.nan
             else:
                 places = np.searchsorted(subset, batch)
@@ -242,8 +251,11 @@ class LeastSquaresFold:
 class OutputScorer:
     """The default scores are taken for all moves at once, and any other move by move."""
 
-    def __init__(self, estimator: Any, scoring: Any, y: NDArray[Any]) -> None:
-        self._scorer, self._y, self._classify = scorer_of(estimator, scoring), y, is_classifier(estimator)
+    def __init__(self, estimator: Any, scoring: Any, y: NDArray[Any], weights: Floats | None) -> None:
+        self._weights = weights
+        self._scorer = scorer_of(estimator, scoring)
+        self._y = y
+        self._classify = is_classifier(estimator)
         self._scoring = scoring or ("accuracy" if self._classify else "r2")
         self._stand_in: Any = _Regressor()
         self.truth = y
@@ -253,29 +265,32 @@ class OutputScorer:
             self._stand_in = (_Bayes if hasattr(estimator, "predict_proba") else _Linear)(classes)
 
     def __call__(self, outputs: Floats, test: Rows) -> Floats:
-        truth = self.truth[test]
+        truth, weights = self.truth[test], some(self._weights, test)
         if self._scoring == "accuracy" and self._classify:
-            scores = np.empty(len(outputs))
-            _accuracies(
-                np.ascontiguousarray(outputs), truth, np.empty(len(truth)), np.empty_like(truth), scores
-            )
+            scores, room = np.empty(len(outputs)), (np.empty(len(truth)), np.empty_like(truth))
+            counts = np.empty(0) if weights is None else weights / weights.sum()
+            _accuracies(np.ascontiguousarray(outputs), truth, counts, *room, scores)
             return scores
         if self._scoring in ("r2", "neg_mean_squared_error") and not self._classify and truth.var() > 0:
-            errors = ((outputs[:, 0] - truth) ** 2).mean(1)
-            return 1 - errors / truth.var() if self._scoring == "r2" else -errors
-        return np.array(
-            [
-                np.nan if np.isnan(one).any() else self._scorer(self._stand_in, one.T, self._y[test])
-                for one in outputs
-            ]
-        )
+            errors = np.average((outputs[:, 0] - truth) ** 2, 1, weights)
+            variance = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)
+            return 1 - errors / variance if self._scoring == "r2" else -errors
+        scores = np.full(len(outputs), np.nan)
+        for move in np.flatnonzero(~np.isnan(outputs).any((1, 2))):
+            scores[move] = scored(self._scorer, self._stand_in, outputs[move].T, self._y[test], weights)
+        return scores
 
 
 @lean_kernel
-def _accuracies(outputs: Floats, truth: Integers, own: Floats, wrong: Integers, accuracies: Floats) -> None:
-    """Of tied classes the first is predicted, as `argmax` has it. `own` and `wrong` are room to work in."""
+def _accuracies(
+    outputs: Floats, truth: Integers, shares: Floats, own: Floats, wrong: Integers, accuracies: Floats
+) -> None:
+    """Of tied classes the first is predicted, as `argmax` has it. `own` and `wrong` are room to work in.
+
+    The rows' `shares` of the weight are empty if they are equal.
+    """
     for move in range(len(outputs)):
-        output, n_wrong = outputs[move], 0
+        output, n_wrong, share_wrong = outputs[move], 0, 0.0
         for row in range(len(truth)):
             own[row], wrong[row] = output[np.uint64(truth[row]), row], 0
         for label in range(len(output)):
@@ -284,7 +299,10 @@ def _accuracies(outputs: Floats, truth: Integers, own: Floats, wrong: Integers, 
                 wrong[row] |= (rival[row] > own[row]) | ((rival[row] == own[row]) & (label < truth[row]))
         for row in range(len(truth)):
             n_wrong += wrong[row]
-        accuracies[move] = np.nan if np.isnan(own[0]) else (len(truth) - n_wrong) / len(truth)
+        for row in range(len(shares)):
+            share_wrong += shares[row] * wrong[row]
+        accuracy = 1 - share_wrong if len(shares) else (len(truth) - n_wrong) / len(truth)
+        accuracies[move] = np.nan if np.isnan(own[0]) else accuracy
 
 
 class _Regressor(RegressorMixin, BaseEstimator):

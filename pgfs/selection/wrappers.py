@@ -175,7 +175,7 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         groups : array-like, optional
             A label for each row. Rows that share one stay in one fold.
         sample_weight : array-like, optional
-            Each row's weight, in fitting and in scoring. With weights, every subset is refitted.
+            Each row's weight, in fitting and in scoring.
 
         Returns
         -------
@@ -226,9 +226,8 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
                 explore(sequential(steps, most, grow=True), best, limit, patience)
 
         sizes = [size for size in sorted(best) if size <= most] if finds_size else [most]
-        self._record(
-            best, max(sizes, key=lambda size: best.get(size, Visit(())).score, default=0), prices, kept
-        )
+        size = max(sizes, key=lambda size: best.get(size, Visit(())).score, default=0)
+        self._record(best, size, prices, kept)
         if self.k != "auto" and len(self.indices_) < most + len(kept):
             warnings.warn(
                 f"The best subset within the budget has {len(self.indices_)} features.", stacklevel=2
@@ -261,7 +260,8 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         if name == "gsfs":
             return partial(generalised, size=whole_number(self.group_size, "group_size")), True
         if name == "plus-l-take-away-r":
-            plus, take_away = whole_number(self.plus, "plus", 0), whole_number(self.take_away, "take_away", 0)
+            plus = whole_number(self.plus, "plus", 0)
+            take_away = whole_number(self.take_away, "take_away", 0)
             if plus == take_away:
                 raise InputError(f"plus and take_away are both {plus}, so the search would never move.")
             return partial(plus_take_away, plus=plus, take_away=take_away), plus > take_away
@@ -271,7 +271,8 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
     def _record(self, best: dict[int, Visit], size: int, prices: Budget | None, kept: list[int]) -> None:
         if size not in best or not np.isfinite(best[size].score):
             raise InputError("No subset got a finite score. Check that the scoring suits every fold.")
-        self.indices_, self.score_ = np.array([*kept, *best[size].subset], np.intp), float(best[size].score)
+        self.indices_ = np.array([*kept, *best[size].subset], np.intp)
+        self.score_ = float(best[size].score)
         price = prices.total if prices else len
         self.cost_ = float(price(self.indices_))
         visits = [((*kept, *subset), score) for _, (subset, score) in sorted(best.items())]
@@ -325,8 +326,8 @@ class SubsetScorer:
         self._shortcuts: list[FoldModel] = []
         # A function of the user's own may look inside the estimator, and so needs a real one.
         reads_outputs = type(self._scorer).__module__.startswith("sklearn.") and y.ndim == 1
-        if reads_outputs and weights is None and not (matrix.is_sparse or matrix.coders or has_gaps(matrix)):
-            self._output_scorer = OutputScorer(estimator, scoring, y)
+        if reads_outputs and not (matrix.is_sparse or matrix.coders or has_gaps(matrix)):
+            self._output_scorer = OutputScorer(estimator, scoring, y, weights)
             self._shortcuts = self._find_shortcuts(estimator)
         if y.ndim == 1 and _scores_accuracy(estimator, scoring):
             self._scorer = _accuracy
@@ -352,7 +353,7 @@ class SubsetScorer:
                 suits = 1 < len(np.unique(truth[train])) == truth.max() + 1
             else:
                 suits = truth.dtype.kind in "iuf"
-            if not (suits and (shortcut := fold_model(estimator, table, truth, train, test))):
+            if not (suits and (shortcut := fold_model(estimator, table, truth, self._weights, train, test))):
                 return []
             shortcuts.append(shortcut)
         clone(estimator).fit(table[:, :1], self._y)  # so that bad options or labels fail as in a refit
@@ -364,7 +365,8 @@ class SubsetScorer:
             return np.concatenate([self._output_scorer(outputs, fold.test) for outputs in batches])
 
         members, scores = fold.columns(np.array(subset, np.intp)), np.empty(len(moves))
-        starts, stops = fold.owners.searchsorted(moves), fold.owners.searchsorted(moves, "right")
+        starts = fold.owners.searchsorted(moves)
+        stops = fold.owners.searchsorted(moves, "right")
         if (single := stops - starts == 1).any():
             scores[single] = score(members, starts[single])
         for at in np.flatnonzero(~single):  # all of its indicators but the first have moved already
@@ -394,13 +396,9 @@ def _refitted(
         np.errstate(divide="ignore", invalid="ignore"),  # a search must try constant columns too
     ):
         for fold in folds:
-            part = part_of(fold.table, columns=fold.columns(subset))
-            model = fitted(
-                deepcopy(estimator), part_of(part, fold.train), y[fold.train], some(weights, fold.train)
-            )
-            scores.append(
-                scored(scorer, model, part_of(part, fold.test), y[fold.test], some(weights, fold.test))
-            )
+            part, train, test = part_of(fold.table, columns=fold.columns(subset)), fold.train, fold.test
+            model = fitted(deepcopy(estimator), part_of(part, train), y[train], some(weights, train))
+            scores.append(scored(scorer, model, part_of(part, test), y[test], some(weights, test)))
     return scores
 
 

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -48,17 +49,23 @@ def test_the_subsets_are_scikit_learns(estimator, direction):
         (RidgeClassifier(), "balanced_accuracy"),
     ],
 )
-def test_shortcuts_score_as_refitting_does(estimator, scoring, monkeypatch):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_shortcuts_score_as_refitting_does(estimator, scoring, weighted, monkeypatch):
     X, y = discrete(columns=5)
-    X = X * [1, 1, 3, 1, 2]
+    X, folds = X * [1, 1, 3, 1, 2], make_folds(2, y)
+    weights = np.random.default_rng(0).lognormal(size=len(y)) if weighted else np.ones(len(y))
     monkeypatch.delattr(wrappers, "_refitted")
     scorer = wrappers.SubsetScorer(
-        estimator, X, as_matrix(X), y, folds := make_folds(2, y, None, True), scoring, None
+        estimator, X, as_matrix(X), y, folds, scoring, None, weights if weighted else None
     )
+
+    def refitted(columns, train, test):
+        model = clone(estimator).fit(X[train][:, columns], y[train], weights[train])
+        return check_scoring(model, scoring)(model, X[test][:, columns], y[test], sample_weight=weights[test])
+
     for subset, moves in ((), [0, 2]), ((1, 0), [2, 3]), ((0, 2, 4), [0, 2]):
         expected = [
-            cross_val_score(estimator, X[:, sorted({*subset} ^ {move})], y, cv=folds, scoring=scoring).mean()
-            for move in moves
+            np.mean([refitted(sorted({*subset} ^ {move}), *fold) for fold in folds]) for move in moves
         ]
         np.testing.assert_allclose(scorer(subset, moves), expected, atol=1e-9)
 
