@@ -23,6 +23,7 @@ from pgfs.selection.estimators import (
     default_estimator,
     fitted,
     for_selectors,
+    groups_for_folds,
     part_of,
     scored,
     scorer_of,
@@ -125,9 +126,8 @@ class _Evaluation:
             columns, used = np.flatnonzero(chosen), chosen.sum()
             model = self._fitted(self.estimator if used else guesser, train, columns)
             rows = part_of(self.table, test, columns)
-        return _Outcome(
-            scored(self.scorer, model, rows, self.y[test], some(self.weights, test)), chosen, used
-        )
+        score = scored(self.scorer, model, rows, self.y[test], some(self.weights, test))
+        return _Outcome(score, chosen, used)
 
     def _fitted(self, estimator: Any, rows: Rows, columns: Any = slice(None)) -> Any:
         takes_groups = self.groups is not None and has_fit_parameter(estimator, "groups")
@@ -175,7 +175,8 @@ def assess_selection(
     scoring : str or callable, optional
         The score, as for scikit-learn's `cross_val_score`.
     groups : array-like, optional
-        A label for each row. Rows that share one stay in one fold.
+        A label for each row. Rows that share one stay in one fold. By default, so do rows that are copies of
+        each other or share an identifier, if `cv` is a number and the table is dense.
     sample_weight : array-like, optional
         Each row's weight, in selecting, fitting and scoring.
     task : {"auto", "classification", "regression"}, default "auto"
@@ -206,9 +207,8 @@ def assess_selection(
     [0.0, 0.0, 1.0, 1.0]
     """
     if not isinstance(selectors, Mapping):
-        selectors = {
-            repr(one): one for one in (selectors if isinstance(selectors, list | tuple) else [selectors])
-        }
+        listed = selectors if isinstance(selectors, list | tuple) else [selectors]
+        selectors = {repr(one): one for one in listed}
     if not selectors or (sizes is not None and not len(sizes)):
         raise InputError("There must be at least one selector, and one size if sizes are given.")
     for selector in selectors.values():
@@ -216,36 +216,32 @@ def assess_selection(
             checked(selector, "A selector", "get_support")
     matrix = without_identifiers(as_matrix(X))
     labels = as_labels(y, matrix.shape[0])
-    groups, weights = code_groups(groups, len(labels)), as_weights(sample_weight, len(labels), scale=1)
-    model = (
-        default_estimator(matrix, is_numeric(y, task))
-        if estimator is None
-        else with_encoding(checked(estimator), matrix)
-    )
+    weights = as_weights(sample_weight, len(labels), scale=1)
+    if estimator is None:
+        model = default_estimator(matrix, is_numeric(y, task))
+    else:
+        model = with_encoding(checked(estimator), matrix)
+    classes = pd.factorize(labels, use_na_sentinel=False)[0] if is_classifier(model) else None
+    groups = code_groups(groups_for_folds(groups, cv, X, matrix, classes), len(labels))
     seed = as_seed(random_state)
     folds = with_weight(make_folds(cv, labels, groups, is_classifier(model), seed), weights)
-    scorer = scorer_of(model, scoring)
+    table, scorer = for_selectors(X, matrix), scorer_of(model, scoring)
     evaluation = _Evaluation(
-        for_selectors(X, matrix),
-        labels,
-        groups,
-        weights,
-        model,
-        scorer,
-        sizes,
-        inner_cv,
-        seed,
-        matrix.blanked,
+        table, labels, groups, weights, model, scorer, sizes, inner_cv, seed, matrix.blanked
     )
     runs = Parallel(workers(n_jobs), return_as="generator")(
         delayed(evaluation.run)(one, *fold) for one, fold in product(selectors.values(), folds)
     )
-    found, masks, used = zip(
-        *progress_bar(runs, "Assessing", progress, total=len(selectors) * len(folds)), strict=True
-    )
+    outcomes = list(progress_bar(runs, "Assessing", progress, total=len(selectors) * len(folds)))
+    return _summarised(outcomes, selectors, pd.Index(matrix.names(), name="feature"))
 
-    names, features = pd.Index(list(selectors), name="selector"), pd.Index(matrix.names(), name="feature")
-    scores, chosen = np.reshape(found, (len(names), -1)), np.reshape(masks, (len(names), len(folds), -1))
+
+def _summarised(outcomes: list[_Outcome], selectors: Mapping[Any, Any], features: pd.Index) -> Assessment:
+    """`outcomes` has the first selector's folds, then the second's, and so on."""
+    names = pd.Index(list(selectors), name="selector")
+    n_folds = len(outcomes) // len(selectors)
+    scores = np.reshape([each.score for each in outcomes], (-1, n_folds))
+    chosen = np.reshape([each.chosen for each in outcomes], (*scores.shape, -1))
     summary = {
         "score": scores.mean(1),
         "standard_error": pd.DataFrame(scores).sem(axis=1).to_numpy(),
@@ -253,16 +249,14 @@ def assess_selection(
         "stability": [stability(sets) for sets in chosen],
     }
     if any(isinstance(one, HierarchicalClassifier) for one in selectors.values()):
-        summary["features_a_row"] = np.reshape(used, scores.shape).mean(1)
-    by_fold = {
-        "score": found,
-        "size": chosen.sum(2).ravel(),
-        "features": [tuple(features[mask]) for mask in masks],
-    }
-    return Assessment(
-        pd.DataFrame(summary, names),
-        pd.DataFrame(
-            by_fold, pd.MultiIndex.from_product([names, range(len(folds))], names=["selector", "fold"])
-        ),
-        pd.DataFrame(chosen.mean(1).T, features, names),
+        used = np.reshape([each.features_a_row for each in outcomes], scores.shape)
+        summary["features_a_row"] = used.mean(1)
+    by_fold = pd.DataFrame(
+        {
+            "score": scores.ravel(),
+            "size": chosen.sum(2).ravel(),
+            "features": [tuple(features[each.chosen]) for each in outcomes],
+        },
+        pd.MultiIndex.from_product([names, range(n_folds)], names=["selector", "fold"]),
     )
+    return Assessment(pd.DataFrame(summary, names), by_fold, pd.DataFrame(chosen.mean(1).T, features, names))

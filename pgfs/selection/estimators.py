@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Collection
 from dataclasses import replace
-from numbers import Real
+from numbers import Integral, Real
 from operator import methodcaller
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ from pgfs.errors import InputError
 from pgfs.tables.binning import repeated_rows
 from pgfs.tables.coders import Ignored
 from pgfs.tables.frames import as_frame, has_names
+from pgfs.tables.groups import infer_groups
 from pgfs.tables.matrix import Design, Matrix, as_matrix
 
 
@@ -148,6 +149,14 @@ def scored(scorer: Any, model: Any, X: Any, y: NDArray[Any], weights: Floats | N
 def some(weights: NDArray[Any] | None, rows: Rows) -> Any:
     """Some rows' weights or groups, if there are any."""
     return None if weights is None else weights[rows]
+
+
+def groups_for_folds(groups: Any, cv: Any, table: Any, matrix: Matrix, classes: NDArray[Any] | None) -> Any:
+    """The groups given, or else, where the folds are ours to make, those that the table's rows show."""
+    if groups is not None or matrix.is_sparse or not isinstance(cv, Integral):
+        return groups
+    found = infer_groups(table, classes)
+    return found if found is not None and found.max() + 1 >= 2 * int(cv) else None
 
 
 def with_weight(folds: Folds, weights: Floats | None) -> Folds:

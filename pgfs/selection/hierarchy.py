@@ -27,6 +27,7 @@ from pgfs.selection.estimators import (
     default_estimator,
     fitted,
     for_selectors,
+    groups_for_folds,
     ignores_names,
     part_of,
     sliceable,
@@ -144,7 +145,6 @@ class HierarchicalSelector(Selector):
     Examples
     --------
     >>> tree = Hierarchy.from_paths(["animal/cat", "animal/dog", "plant/oak"])
-    >>> import pandas as pd
     >>> X = pd.DataFrame({"moves": [1, 1, 1, 1, 0, 0], "barks": [0, 0, 1, 1, 0, 0]})
     >>> selector = HierarchicalSelector(tree, k=1).fit(X, ["cat", "cat", "dog", "dog", "oak", "oak"])
     >>> selector.selected_
@@ -196,7 +196,7 @@ class HierarchicalSelector(Selector):
         y : array-like
             Each row's node of the tree, usually a leaf.
         groups : array-like, optional
-            A label for each row. Rows that share one stay in one fold.
+            A label for each row. Rows that share one stay in one fold of k="auto", as copies do by default.
         sample_weight : array-like, optional
             Each row's weight. A whole number counts the row that many times.
 
@@ -212,17 +212,18 @@ class HierarchicalSelector(Selector):
         """
         if one_of(self.relation, RELATIONS, "relation") and self.criterion is not None:
             raise InputError("A criterion treats each node alone, so it cannot be given with a relation.")
-        matrix = without_identifiers(self._read(X), kept := self._kept())
+        matrix, kept = self._read(X), self._kept()
+        matrix = without_identifiers(matrix, kept)
         n_rows, n_features = matrix.shape
         weights, folds = as_weights(sample_weight, n_rows), None
         self.hierarchy_, target, nodes = read_tree(self.hierarchy, y, n_rows, weights)
         if self.k == "auto":
-            folds = with_weight(
-                make_folds(self.cv, target.classes, groups, seed=as_seed(self.random_state)), weights
-            )
-        most = (
-            max(min(n_features, _MOST_TRIED), len(kept)) if folds else how_many(self.k, n_features, len(kept))
-        )
+            groups = groups_for_folds(groups, self.cv, X, matrix, target.classes)
+            folds = make_folds(self.cv, target.classes, groups, seed=as_seed(self.random_state))
+            folds = with_weight(folds, weights)
+            most = max(min(n_features, _MOST_TRIED), len(kept))
+        else:
+            most = how_many(self.k, n_features, len(kept))
         self.weights_: dict[Any, Any] | None = None
         self.objective_: list[float] | None = None
 
@@ -328,10 +329,8 @@ class HierarchicalSelector(Selector):
         )
         design, kept = Design(matrix, weights=weights), self._kept()
         values = standardise(design.expand(matrix), weights) if self.scale else design.expand(matrix)
-        values, nodes = (
-            unpenalised(values, design, kept),
-            {node: own for node, own in nodes.items() if len(own.rows)},
-        )
+        values = unpenalised(values, design, kept)
+        nodes = {node: own for node, own in nodes.items() if len(own.rows)}
         widest = max(len(own.outcomes) for own in nodes.values())
         models: dict[Any, NodeModel] = {}
         for node, own in nodes.items():
@@ -373,7 +372,8 @@ def _term(weight: Any, what: str) -> float:
 
 def _ranking(model: NodeModel, width: int, design: Design, terms: Penalties) -> Columns:
     """By the length of the weights, and where those are zero, by the steepness of the gradient."""
-    weights, neg_grads = design.lengths(model.weights[:, :width]), design.lengths(model.neg_grads(terms))
+    weights = design.lengths(model.weights[:, :width])
+    neg_grads = design.lengths(model.neg_grads(terms))
     useful = design.any(varies(model.values))
     weighted = best_first(weights, useful)[: np.count_nonzero(weights * useful)]
     return topped_up(weighted, best_first(neg_grads, useful))
@@ -469,7 +469,8 @@ class HierarchicalClassifier(ClassifierMixin, TableEstimator):
         else:
             measured = np.delete(np.arange(matrix.shape[1]), list(without_identifiers(matrix).blanked))
             self._columns = dict.fromkeys(deciding, measured)
-        estimator, table = _node_estimator(self.estimator, matrix), sliceable(X, matrix, self._takes_frames)
+        estimator = _node_estimator(self.estimator, matrix)
+        table = sliceable(X, matrix, self._takes_frames)
         models = Parallel(workers(self.n_jobs))(
             delayed(_fit_node)(estimator, table, weights, columns, nodes[node])
             for node, columns in self._columns.items()
@@ -587,9 +588,8 @@ def _mean(
     if len(truths) != len(guesses) or not truths:
         raise InputError(f"Expected a prediction for each label, not {len(guesses)} for {len(truths)}.")
     pairs = Counter(zip(truths, guesses, strict=True))
-    return sum(
-        rows * score(*(set(hierarchy.path(end)) for end in pair)) for pair, rows in pairs.items()
-    ) / len(truths)
+    paths = {label: set(hierarchy.path(label)) for label in {*truths, *guesses}}
+    return sum(rows * score(paths[true], paths[guess]) for (true, guess), rows in pairs.items()) / len(truths)
 
 
 def hierarchical_f1(y_true: Any, y_pred: Any, hierarchy: Hierarchy) -> float:

@@ -43,5 +43,6 @@ def test_groups_keep_repeated_cases_from_leaking():
     groups = np.repeat(np.arange(40), 4)
     X, y = np.random.default_rng(0).normal(size=(40, 3))[groups], groups % 2
     arguments = WrapperSelector(GaussianNB(), k=2), X, y, KNeighborsClassifier(1)
-    assert assess_selection(*arguments).summary.score.iloc[0] > 0.95
+    assert assess_selection(*arguments, groups=range(160)).summary.score.iloc[0] > 0.95
+    assert assess_selection(*arguments).summary.score.iloc[0] < 0.75
     assert assess_selection(*arguments, groups=groups).summary.score.iloc[0] < 0.75
