@@ -86,7 +86,8 @@ def value_difference(table: Joints) -> Floats:
 
 
 def mutual_information(table: Joints) -> Floats:
-    information, spare = np.zeros(len(table.starts)), np.empty(2 * table.counts.shape[1])
+    information = np.zeros(len(table.starts))
+    spare = np.empty(2 * table.counts.shape[1])
     add_mutual_information(
         table.counts, table.class_rows.ravel(), table.starts, table.stops, spare, information
     )
@@ -111,7 +112,8 @@ def j_measure(table: Joints) -> Floats:
 
 
 def weight_of_evidence(table: Joints) -> Floats:
-    smoothed, prior = (table.counts + 1) / (table.state_rows + len(table.counts)), _prior(table)
+    smoothed = (table.counts + 1) / (table.state_rows + len(table.counts))
+    prior = _prior(table)
     shift = np.log(smoothed / (1 - smoothed)) - np.log(prior / (1 - prior))
     return table.total((_expected(table) * np.abs(shift)).sum(0)) * table.varies
 

@@ -99,7 +99,8 @@ def _sum_over_strata(
     x: NDArray[np.int32], y: NDArray[np.int32], sizes: Integers
 ) -> tuple[float, float, float, float]:
     """Pearson's statistic, its mean and variance by chance, and rows times the information."""
-    x_counts, y_counts = np.zeros(x.max() + 1, np.int32), np.zeros(y.max() + 1, np.int32)
+    x_counts = np.zeros(x.max() + 1, np.int32)
+    y_counts = np.zeros(y.max() + 1, np.int32)
     joint = np.zeros((len(x_counts), len(y_counts)), np.int32)
     statistic = mean = variance = information = 0.0
     stop = 0

@@ -80,7 +80,8 @@ class RunningMoments:
             target, places = target.after(self.labels)
             self.labels, classes, numbers = target.labels, target.classes, np.empty(0)
         else:
-            classes, numbers = np.zeros_like(target.classes), target.numbers - self._target_origin
+            classes = np.zeros_like(target.classes)
+            numbers = target.numbers - self._target_origin
         sums = np.zeros((len(Moments._fields), len(self.labels) or 1, values.shape[1]))
         weights = np.ones(len(classes)) if target.weights is None else target.weights
         if sparse.issparse(values):
@@ -135,7 +136,8 @@ def _add_stored(
 ) -> None:
     """The same for a sparse table. Sums over all rows lose those of the gaps."""
     (rows, columns), gaps = values.coords, np.isnan(values.data)
-    known, cells = np.where(gaps, 0, values.data), classes[rows].astype(np.intp) * sums.shape[2] + columns
+    known = np.where(gaps, 0, values.data)
+    cells = classes[rows].astype(np.intp) * sums.shape[2] + columns
     if is_shifted := origins.any():
         known -= origins[columns] * ~gaps
 
@@ -144,11 +146,8 @@ def _add_stored(
     def total(terms: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(cells, terms if own is None else terms * own, sums[0].size).reshape(sums[0].shape)
 
-    sums[:3] = (
-        np.bincount(classes, weights, sums.shape[1])[:, None] - total(gaps),
-        total(known),
-        total(known**2),
-    )
+    sums[0] = np.bincount(classes, weights, sums.shape[1])[:, None] - total(gaps)
+    sums[1], sums[2] = total(known), total(known**2)
     if len(numbers):
         sums[3], sums[4] = (weights @ power - total(gaps * power[rows]) for power in (numbers, numbers**2))
         sums[5] = total(known * numbers[rows])
@@ -185,9 +184,8 @@ def _against_the_rest(moments: Moments, compare: Callable[[Moments, Moments], Te
         return compare(Moments(*(sums[1] for sums in moments)), Moments(*(sums[0] for sums in moments)))
     tested = compare(moments, Moments(*np.subtract(moments.pooled(), moments)))
     sizes = np.abs(tested.scores)
-    return tested.best(
-        ((sizes >= sizes.max(0) * (1 - 1e-8)).argmax(0), np.arange(sizes.shape[1])), len(sizes)
-    )
+    most_distinct = (sizes >= sizes.max(0) * (1 - 1e-8)).argmax(0)
+    return tested.best((most_distinct, np.arange(sizes.shape[1])), len(sizes))
 
 
 def _gap_over(one: Moments, rest: Moments, spread: Floats) -> Floats:
@@ -237,9 +235,8 @@ def pearson(moments: Moments) -> Tested:
 
 def _correlation(moments: Moments) -> Tested:
     target = moments._replace(x=moments.y, xx=moments.yy)
-    r = np.clip(
-        ratio(moments.xy - moments.mean * moments.y, np.sqrt(moments.scatter * target.scatter)), -1, 1
-    )
+    covariation = moments.xy - moments.mean * moments.y
+    r = np.clip(ratio(covariation, np.sqrt(moments.scatter * target.scatter)), -1, 1)
     degrees = np.maximum(moments.n - 2, 0)
     return Tested(r, r * r * degrees / np.maximum(1 - r * r, 1e-200), degrees)
 

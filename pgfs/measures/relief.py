@@ -36,9 +36,8 @@ def relieff(matrix: Matrix, target: CodedTarget, n_neighbors: int = 10) -> Float
         places, labels, _ = np.nonzero(found)
         rows, neighbours = top + places, nearest[top : top + _ROWS_AT_ONCE][found]
         own = target.classes[rows]
-        factors = (
-            np.where(labels == own, -1, sizes[labels] / (n_rows - sizes[own])) / found.sum(2)[places, labels]
-        )
+        shares = np.where(labels == own, -1, sizes[labels] / (n_rows - sizes[own]))
+        factors = shares / found.sum(2)[places, labels]
         if matrix.is_sparse:
             weights += factors @ abs(points[rows] - points[neighbours])
         else:
@@ -68,12 +67,14 @@ def _scaled(matrix: Matrix) -> Floats:
     """Numbers span 1 and categories lie 1 or more apart, so that any difference is a distance capped at 1."""
     values = Design(Matrix(matrix.values)).expand(Matrix(matrix.values, header=matrix.header))
     low, high = extremes(values)
-    origins, spans = np.clip(0, low, high), np.where(differ(low, high), high - low, np.inf)
+    origins = np.clip(0, low, high)
+    spans = np.where(differ(low, high), high - low, np.inf)
     if matrix.is_sparse:  # a column that leaves out any cell has its origin at zero
         points, stored = values.copy(), np.diff(values.indptr)
         points.data = (values.data - origins.repeat(stored)) / spans.repeat(stored)
         rows = sparse.csr_array(points)
-        rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+        rows.indices = rows.indices.astype(np.int32)
+        rows.indptr = rows.indptr.astype(np.int32)
         return rows
     points = np.subtract(values, origins, order="C")
     points /= spans

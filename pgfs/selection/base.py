@@ -87,11 +87,8 @@ class Selector(SelectorMixin, TableEstimator):
             self._check_columns(X, reset=False)
             return X[X.columns[self.get_support()]]
         X = _with_text_names(X)
-        if (
-            self._outputs_arrays()
-            and isinstance(X, pd.DataFrame)
-            and any(kind.kind == "O" for kind in X.dtypes)
-        ):
+        has_text = isinstance(X, pd.DataFrame) and any(kind.kind == "O" for kind in X.dtypes)
+        if has_text and self._outputs_arrays():
             self._check_columns(X, reset=False)  # scikit-learn would take a frame of categories for numbers
             return X.loc[:, self.get_support()].to_numpy()
         if isinstance(X, np.ma.MaskedArray) or (isinstance(X, list) and np.asarray(X).dtype.kind == "U"):
@@ -185,8 +182,11 @@ def weighted_rows(
     """The table and its coded target, without the rows whose weight is zero."""
     weights = as_weights(sample_weight, matrix.shape[0])
     if weights is not None and not weights.all():
-        rows, task = np.flatnonzero(weights), "regression" if is_numeric(y, task) else "classification"
-        matrix, y, weights = matrix.rows(rows), as_labels(y, len(weights))[rows], weights[rows]
+        rows = np.flatnonzero(weights)
+        task = "regression" if is_numeric(y, task) else "classification"
+        matrix = matrix.rows(rows)
+        y = as_labels(y, len(weights))[rows]
+        weights = weights[rows]
     return matrix, read_target(y, matrix.shape[0], task, weights=weights)
 
 

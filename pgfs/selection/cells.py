@@ -98,16 +98,14 @@ def suggest_cells(
         raise InputError(f"suggest_cells needs a single target, but y has {labels.shape[1]} columns.")
     table = code_table(frame, labels.iloc[:, 0], bins=MOST_STATES)
     empty, costs = frame.isna(), Costs.of(costs).among(columns, frame.columns)
-    costs = table_costs(
-        costs, columns, frame.columns[empty.any() | frame.columns.isin(costs.features)].tolist()
-    )
+    priced = frame.columns[empty.any() | frame.columns.isin(costs.features)]
+    costs = table_costs(costs, columns, priced.tolist())
 
     names = pd.Index(costs.features)
     informs = [not is_identifier(coder) for coder in table.coders]
     gains = (expected_gains(table) * informs * empty.to_numpy())[:, frame.columns.get_indexer(names)]
-    pricing = _CellPrices(
-        costs, empty[names].to_numpy(bool), barred[names].to_numpy(bool), int(frame.count().sum())
-    )
+    n_known = int(frame.count().sum())
+    pricing = _CellPrices(costs, empty[names].to_numpy(bool), barred[names].to_numpy(bool), n_known)
     rows, bought, prices, scores = pricing.best_cells(gains, table.classes, limit, as_generator(random_state))
     return pd.DataFrame(
         {

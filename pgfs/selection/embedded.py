@@ -135,7 +135,8 @@ class EmbeddedSelector(Selector):
         """
         one_of(self.penalty, PENALTIES, "penalty")
         strength = None if self.strength is None else positive(self.strength, "strength")
-        matrix, n_jobs = without_identifiers(self._read(X), kept := self._kept()), workers(self.n_jobs)
+        matrix, kept = self._read(X), self._kept()
+        matrix, n_jobs = without_identifiers(matrix, kept), workers(self.n_jobs)
         n_rows, n_features = matrix.shape
         weights = as_weights(sample_weight, n_rows)
         k = None if self.k is None else how_many(self.k, n_features, len(kept))
@@ -151,25 +152,17 @@ class EmbeddedSelector(Selector):
         folds: Folds = []
         if strength is None and (k is None or self.penalty == "ridge"):
             folds = make_folds(self.cv, targets[0].classes, groups, classify, as_seed(self.random_state))
-        problem = PathProblem(
-            values,
-            responses,
-            weights,
-            design,
-            kept,
-            with_weight(folds, weights) if folds else [],
-            strength,
-            n_jobs,
-        )
+            folds = with_weight(folds, weights)
+        problem = PathProblem(values, responses, weights, design, kept, folds, strength, n_jobs)
         if self.penalty == "ridge":
             path = ridge_path(problem)
         else:
-            path = sparse_path(
-                problem, classify and self.penalty == "l1", self.penalty == "l21", k, self.progress
-            )
+            logistic, shared = classify and self.penalty == "l1", self.penalty == "l21"
+            path = sparse_path(problem, logistic, shared, k, self.progress)
         path.scores[:, kept] *= UNPENALISED
         self.path_ = pd.DataFrame(path.scores, pd.Index(path.strengths, name="strength"), self._names())
-        self.strength_, self.scores_ = float(path.strengths[path.chosen]), path.scores[path.chosen].copy()
+        self.strength_ = float(path.strengths[path.chosen])
+        self.scores_ = path.scores[path.chosen].copy()
         self.cv_loss_ = None if path.losses is None else pd.Series(path.losses, self.path_.index)
 
         ranking = best_first(self.scores_, self.scores_ > 0)[: np.count_nonzero(self.scores_)]
@@ -236,21 +229,12 @@ def sparse_path(
     values = unpenalised(values, design, kept)
     values = np.asfortranarray(values) if isinstance(values, np.ndarray) else values  # columns are gathered
     whole = PenalisedFit(values, responses, logistic, shared, weights=weights)
-    strengths = (
-        max(whole.neg_grads(values)[~np.isin(design.owners, kept)].max(initial=0), 1e-12)
-        * _SHARES_OF_STRONGEST
-    )
+    strongest = whole.neg_grads(values)[~np.isin(design.owners, kept)].max(initial=1e-12)
+    strengths = strongest * _SHARES_OF_STRONGEST
     if given is not None:
         strengths = np.append(strengths[strengths > given], given)
-    fold_fits = [
-        (
-            PenalisedFit(values, responses, logistic, shared, train, weights),
-            values[test],
-            responses[test],
-            some(weights, test),
-        )
-        for train, test in folds
-    ]
+    fold_fits = [PenalisedFit(values, responses, logistic, shared, train, weights) for train, _ in folds]
+    tests = [(values[test], responses[test], some(weights, test)) for _, test in folds]
     scores: list[Floats] = []
     losses = np.empty((len(folds), 0))
     with (
@@ -259,12 +243,10 @@ def sparse_path(
     ):
         end = _PATIENCE + 1 if folds else 1
         while len(stretch := strengths[len(scores) : end]):
-            found, *held_out = parallel(
-                [
-                    delayed(_scores)(whole, stretch, design),
-                    *(delayed(_losses)(*fold_fit, stretch) for fold_fit in fold_fits),
-                ]
+            by_fold = (
+                delayed(_losses)(fit, *test, stretch) for fit, test in zip(fold_fits, tests, strict=True)
             )
+            found, *held_out = parallel([delayed(_scores)(whole, stretch, design), *by_fold])
             scores += found
             bar.update(len(stretch))
             if folds:
@@ -276,9 +258,8 @@ def sparse_path(
     if folds:
         means, errors = losses.mean(0), losses.std(0) / np.sqrt(max(len(folds) - 1, 1))
         chosen = int(np.argmax(means <= means.min() + errors[means.argmin()]))
-    return PenaltyPath(
-        strengths[: len(scores)], np.array(scores), means, chosen, design.lengths(whole.neg_grads(values))
-    )
+    neg_grads = design.lengths(whole.neg_grads(values))
+    return PenaltyPath(strengths[: len(scores)], np.array(scores), means, chosen, neg_grads)
 
 
 def _scores(fit: PenalisedFit, strengths: Floats, design: Design) -> list[Floats]:
@@ -298,10 +279,12 @@ def _losses(
 def ridge_path(problem: PathProblem) -> PenaltyPath:
     """The weights at the given strength, or at a few far apart, of which the folds choose the best."""
     values, responses, weights, design, kept, folds, given, n_jobs = problem
-    values, n_rows = unpenalised(values, design, kept), len(responses) if weights is None else weights.sum()
+    values = unpenalised(values, design, kept)
+    n_rows = len(responses) if weights is None else weights.sum()
     strengths = _RIDGE_STRENGTHS if given is None else np.array([given])
     # A copy of the responses for each strength lets them all share one matrix of products.
-    copies, alphas = np.tile(responses, len(strengths)), strengths.repeat(responses.shape[1])
+    copies = np.tile(responses, len(strengths))
+    alphas = strengths.repeat(responses.shape[1])
 
     def fitted(rows: Any, tol: float) -> Ridge:
         return Ridge(alphas * n_rows, tol=tol).fit(values[rows], copies[rows], some(weights, rows))
@@ -314,6 +297,5 @@ def ridge_path(problem: PathProblem) -> PenaltyPath:
     losses = np.mean(by_fold, axis=0) if folds else None
     found = fitted(slice(None), 1e-8).coef_.reshape(len(strengths), responses.shape[1], -1)
     scores = np.array([design.lengths(one.T) for one in found])
-    return PenaltyPath(
-        strengths, scores, losses, 0 if losses is None else int(losses.argmin()), np.zeros(design.n_features)
-    )
+    chosen = 0 if losses is None else int(losses.argmin())
+    return PenaltyPath(strengths, scores, losses, chosen, np.zeros(design.n_features))

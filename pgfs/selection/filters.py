@@ -177,9 +177,8 @@ class FilterSelector(Selector):
         if counts_in_place(X, [self.criterion], self.permutations) and sample_weight is None:
             return self._fit_partitions(X, y)
         matrix = without_identifiers(self._read(X), self._kept())
-        scorer = Scorer(
-            *weighted_rows(matrix, y, sample_weight, self.task), self.bins, self.n_neighbors, self.n_jobs
-        )
+        rows, target = weighted_rows(matrix, y, sample_weight, self.task)
+        scorer = Scorer(rows, target, self.bins, self.n_neighbors, self.n_jobs)
         relevance = RELEVANCE.get(self.criterion, self.criterion)
         scores = scorer.score(relevance)
         may_go_on = hasattr(self, "partial_fit")
@@ -335,7 +334,8 @@ class FilterSelector(Selector):
         return self
 
     def _limits(self, identifiers: Sequence[int]) -> "_Limits":
-        p_values, prices = self.p_values_ if self.fdr else None, None if self.budget is None else self._prices
+        p_values = self.p_values_ if self.fdr else None
+        prices = None if self.budget is None else self._prices
         limits = self.k, self.threshold, self.fdr, p_values, prices
         return _Limits(self.criterion, self._scored[0], *limits, identifiers, self._kept())
 
@@ -348,9 +348,8 @@ class FilterSelector(Selector):
             return cfs(scores, correlate(scorer), given)
         if self.network is None:
             level = positive(self.alpha, "alpha", below=1)
-            return iamb(
-                independence_test(scorer, self.test), np.flatnonzero(scores.varies).tolist(), level, given
-            )
+            candidates = np.flatnonzero(scores.varies).tolist()
+            return iamb(independence_test(scorer, self.test), candidates, level, given)
         if not isinstance(self.network, Network):
             raise InputError(f"network must be a Network, as load_network gives, not {self.network!r}.")
         if (target := self.target or target_name) is None:
@@ -424,9 +423,8 @@ class _Limits:
         """The columns that mRMR or its kin add one by one."""
         most = self._most()
         choose = partial(choose_greedily, scorer, self.passing, self.criterion, most, self.given)
-        return self._finish(
-            self.prices.spend(choose) if self.prices else np.array(choose()[0], np.intp), most
-        )
+        chosen = self.prices.spend(choose) if self.prices else np.array(choose()[0], np.intp)
+        return self._finish(chosen, most)
 
     @property
     def _has_rule(self) -> bool:
@@ -440,18 +438,16 @@ class _Limits:
         n_features, n_kept = len(self.scores.merit), len(self.kept)
         if self.k is not None:
             return how_many(self.k, n_features, n_kept) - n_kept
-        return max(
-            (n_features if has_own_size or self._has_rule else min(_DEFAULT_K, n_features)) - n_kept, 0
-        )
+        most = n_features if has_own_size or self._has_rule else min(_DEFAULT_K, n_features)
+        return max(most - n_kept, 0)
 
     def _finish(self, chosen: Columns, most: int, fill: bool = True) -> Columns:
         """A count that is the only rule is met from the ranking. Any other short result warns."""
         if self.kept:
             chosen, most = np.append(self.kept, chosen).astype(np.intp), most + len(self.kept)
         if fill and len(chosen) < most and not self._has_rule:
-            return topped_up(
-                chosen, best_first(self.scores.merit, self.scores.varies), most, self.identifiers
-            )
+            ranking = best_first(self.scores.merit, self.scores.varies)
+            return topped_up(chosen, ranking, most, self.identifiers)
         if not len(chosen) or (self.k is not None and len(chosen) < most):
             message = f"{self.criterion!r} kept {len(chosen)} features: no more pass its rules."
             warnings.warn(message, stacklevel=5)

@@ -176,12 +176,8 @@ class OnlineSelector(ClassifierMixin, Selector):
     def indices_(self) -> Columns:
         """The chosen columns' positions: those in `keep`, and then by the length of their weights."""
         weights, identifiers = lengths(self.coef_.T), self._identifiers.settled
-        return topped_up(
-            self._pinned,
-            best_first(weights, self._is_chosen, self._k + len(identifiers)),
-            self._k,
-            identifiers,
-        )
+        ranking = best_first(weights, self._is_chosen, self._k + len(identifiers))
+        return topped_up(self._pinned, ranking, self._k, identifiers)
 
     def decision_function(self, X: Any) -> Floats:
         """Score each row.
@@ -246,11 +242,15 @@ class OnlineSelector(ClassifierMixin, Selector):
         one_of(self.method, METHODS, "method")
         is_first = not hasattr(self, "classes_")
         matrix = self._numbers(X, reset=is_first)
-        y, weights = flat_target(y), as_weights(sample_weight, matrix.shape[0], None if whole else 1)
+        y = flat_target(y)
+        weights = as_weights(sample_weight, matrix.shape[0], None if whole else 1)
         if is_first:
-            self._pinned, self._identifiers, self._labels = self._kept(), RunningIdentifiers(), ()
+            self._pinned = self._kept()
+            self._identifiers = RunningIdentifiers()
+            self._labels = ()
             self._k = how_many(self.k, matrix.shape[1], len(self._pinned))
-            self._weights, self._variances = np.zeros((matrix.shape[1], 1)), np.ones(matrix.shape[1])
+            self._weights = np.zeros((matrix.shape[1], 1))
+            self._variances = np.ones(matrix.shape[1])
             self._is_chosen = np.zeros(matrix.shape[1], bool)
         taken = np.arange(matrix.shape[0]) if weights is None else repeated_rows(weights)
         if not len(taken):
@@ -269,13 +269,9 @@ class OnlineSelector(ClassifierMixin, Selector):
             random = np.random.default_rng(as_seed(self.random_state))
             keys = (rows @ random.random(rows.shape[1]))[taken] + np.sqrt(2) * target.classes
             order = random.permutation(keys.argsort())
-        stream = _Stream(
-            rows.indptr.astype(np.int64),
-            rows.indices.astype(np.int64, copy=False),
-            rows.data,
-            taken[order],
-            target.classes[order],
-        )
+        starts = rows.indptr.astype(np.int64)
+        columns = rows.indices.astype(np.int64, copy=False)
+        stream = _Stream(starts, columns, rows.data, taken[order], target.classes[order])
         is_pinned = np.zeros(matrix.shape[1], bool)
         is_pinned[self._pinned] = self._is_chosen[self._pinned] = True
         model = _Model(self._weights, self._variances, self._is_chosen, is_pinned, self._k)
@@ -305,7 +301,9 @@ class OnlineSelector(ClassifierMixin, Selector):
 def _take(stream: _Stream, turn: int, model: _Model, margins: Floats) -> tuple[Integers, Floats, float]:
     """A row's columns, its values and its least margin. Writes y w.x for each class against the rest."""
     start, stop = stream.starts[stream.rows[turn]], stream.starts[stream.rows[turn] + 1]
-    columns, values, least = span(stream.columns, start, stop), span(stream.values, start, stop), np.inf
+    columns = span(stream.columns, start, stop)
+    values = span(stream.values, start, stop)
+    least = np.inf
     for output in range(len(margins)):
         score = 0.0
         for cell in range(len(columns)):

@@ -107,7 +107,8 @@ class NodeModel:
         self.active, self._columns = features, self.values[:, features]
         self._gram, self._means = products(self._columns, self._row_weights, self._centre)
         weighted = self._weighted(self._indicators)
-        self._correlations, self._squares = self._columns.T @ weighted, np.vdot(weighted, self._indicators)
+        self._correlations = self._columns.T @ weighted
+        self._squares = np.vdot(weighted, self._indicators)
 
     def _weighted(self, by_row: Floats) -> Floats:
         return by_row if self._row_weights is None else by_row * self._row_weights[:, None]

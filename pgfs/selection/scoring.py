@@ -365,9 +365,8 @@ class RunningScores:
                 f"Every row so far is of one class, {labels[0]}, so no feature can be scored yet."
             )
         if self._design is not None:
-            return score_moments(
-                self._sums.moments.without(self.identifiers.read()), self._design, self.criterion
-            ), None
+            sums = self._sums.moments.without(self.identifiers.read())
+            return score_moments(sums, self._design, self.criterion), None
         joints = self._tally.read()[0]
         return score_joints(joints, self.criterion), joints
 

@@ -81,9 +81,8 @@ class Steps:
         visits = []
         for first in combinations(self.options(at.subset, grow=True), size - 1):
             base = (*at.subset, *first)
-            if last := [
-                column for column in self.options(base, grow=True) if column > max(first, default=-1)
-            ]:
+            after = max(first, default=-1)
+            if last := [column for column in self.options(base, grow=True) if column > after]:
                 scores = self.score(base, last)
                 visits.append(Visit((*base, last[scores.argmax()]), scores.max()))
         return max(visits, key=lambda visit: visit.score, default=None)
@@ -92,10 +91,8 @@ class Steps:
         assert self.budget
         gains = scores - (at.score if at.subset else scores[np.isfinite(scores)].min(initial=np.inf))
         spent = self.budget.total(at.subset)
-        money = (
-            np.array([abs(self.budget.total(moved(at.subset, column)) - spent) for column in columns])
-            + 1e-100
-        )
+        bills = np.array([self.budget.total(moved(at.subset, column)) for column in columns])
+        money = np.abs(bills - spent) + 1e-100
         return np.where((gains > 0) == grow, gains / money, gains * money)
 
 

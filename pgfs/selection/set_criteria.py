@@ -95,15 +95,8 @@ def choose_greedily(
     worth = relevance.values
     running = worth.copy() if method == _CMIM else np.zeros(len(worth))
     candidates = _Candidates(np.argsort(-worth), worth, np.zeros(len(worth), np.int64), running)
-    search = (
-        table,
-        method,
-        scorer.target.classes,
-        n_classes,
-        members,
-        candidates,
-        counting_space(table, n_groups),
-    )
+    space = counting_space(table, n_groups)
+    search = table, method, scorer.target.classes, n_classes, members, candidates, space
     cells_a_count = len(table.cells) // len(worth) + n_groups * int(table.sizes.max())
 
     def grow(prices: Floats, start: int, stop: int) -> int:
@@ -114,15 +107,12 @@ def choose_greedily(
     constant, first = np.where(relevance.varies, 0.0, np.inf), len(kept)
     n_chosen = grow(constant + 1, first, k) if extra is None else first
     while extra and n_chosen < k:
-        if (
-            grow(constant + extra(members.columns[first:n_chosen].tolist()), n_chosen, n_chosen + 1)
-            == n_chosen
-        ):
+        prices = constant + extra(members.columns[first:n_chosen].tolist())
+        if grow(prices, n_chosen, n_chosen + 1) == n_chosen:
             break
         n_chosen += 1
-    return members.columns[first:n_chosen].tolist(), float(
-        np.maximum(members.scores[first:n_chosen], 0).sum()
-    )
+    chosen = slice(first, n_chosen)
+    return members.columns[chosen].tolist(), float(np.maximum(members.scores[chosen], 0).sum())
 
 
 @subroutine
@@ -143,9 +133,8 @@ def _information(
 ) -> float:
     size = table.sizes[members.columns[member]]
     totals = members.totals[member, : size * n_classes]
-    left = remaining(
-        table, column, members.groups[member], totals, size if n_classes == 1 else n_classes, space
-    )
+    width = size if n_classes == 1 else n_classes
+    left = remaining(table, column, members.groups[member], totals, width, space)
     return max(members.uncertainty[member] - left, 0.0)
 
 
@@ -158,19 +147,15 @@ def _admit(
     n_classes: int,
     space: CountingSpace,
 ) -> None:
-    groups, totals, size = (
-        members.groups[member],
-        members.totals[member],
-        table.sizes[members.columns[member]],
-    )
+    groups, totals = members.groups[member], members.totals[member]
+    size = table.sizes[members.columns[member]]
     read_column(table, members.columns[member], groups)
     for row in range(len(groups)):
         if n_classes > 1:
             groups[row] = groups[row] * n_classes + classes[row]
         totals[groups[row]] += table.weights[row] if len(table.weights) else 1
-    members.uncertainty[member] = uncertainty(
-        totals, size * n_classes, size if n_classes == 1 else n_classes, space.terms
-    )
+    width = size if n_classes == 1 else n_classes
+    members.uncertainty[member] = uncertainty(totals, size * n_classes, width, space.terms)
 
 
 @lean_kernel
@@ -223,9 +208,8 @@ def by_uncertainty(scorer: Scorer) -> Correlate:
     entropies = feature_entropy(scorer.joints)
 
     def correlate(column: int, others: Columns) -> Floats:
-        return ratio(
-            2 * information_with(scorer.coded[0], column, others), entropies[column] + entropies[others]
-        )
+        information = information_with(scorer.coded[0], column, others)
+        return ratio(2 * information, entropies[column] + entropies[others])
 
     return correlate
 
@@ -376,11 +360,8 @@ def independence_test(scorer: Scorer, test: str) -> Test:
         raise InputError("Fisher's z needs numbers, but y or a text column has more than two categories.")
     conditioner: Any
     if test == "fisher-z" or (test == "auto" and has_order and binning.merged.mean() > 0.5):
-        conditioner, read, target = (
-            Regressors,
-            Matrix(scorer.design.expand(scorer.matrix)).dense,
-            responses[:, 0],
-        )
+        conditioner, target = Regressors, responses[:, 0]
+        read = Matrix(scorer.design.expand(scorer.matrix)).dense
     else:
         conditioner, read, target = Strata, states.columns, scorer.target.classes  # type: ignore[assignment]
     step = max(_CELLS_AT_ONCE // states.n_rows, 1)

@@ -112,15 +112,8 @@ class SparseQuadratic:
     def descend(self, neg_grads: Floats, weights: Floats, threshold: float, tolerance: float) -> Floats:
         columns, weights = self._columns, np.array(weights, order="C")
         cells = columns.indptr.astype(np.uint64), columns.indices.astype(np.uint32), columns.data
-        _descend_sparse(
-            cells,
-            self._row_weights,
-            self.means,
-            np.ascontiguousarray(neg_grads),
-            weights,
-            threshold,
-            tolerance,
-        )
+        neg_grads = np.ascontiguousarray(neg_grads)
+        _descend_sparse(cells, self._row_weights, self.means, neg_grads, weights, threshold, tolerance)
         return weights
 
 
@@ -128,11 +121,9 @@ class SparseQuadratic:
 def _shrinkage(square: float, curvature: float, threshold: float) -> float:
     """What takes a feature's negative gradient at zero, of squared length `square`, to its best weights."""
     neg_grad = np.sqrt(square)
-    return (
-        (1 - threshold / neg_grad) / curvature
-        if neg_grad > threshold * _BEYOND_ROUNDING and curvature > 0
-        else 0.0
-    )
+    if neg_grad > threshold * _BEYOND_ROUNDING and curvature > 0:
+        return (1 - threshold / neg_grad) / curvature
+    return 0.0
 
 
 @lean_kernel
@@ -240,9 +231,8 @@ class SparseModel:
             self._settle(columns, strength)
             if columns is self._values:
                 break
-            neg_grads = self._values.T @ self._residuals(
-                columns @ self.weights[self._active] + self.intercept
-            )
+            outputs = columns @ self.weights[self._active] + self.intercept
+            neg_grads = self._values.T @ self._residuals(outputs)
             if not len(violators(neg_grads, self._active, strength)):
                 break
             # Those that are nearly steep enough come too, so that the next strengths need no more.
@@ -343,19 +333,15 @@ class Logistic(SparseModel):
         for _ in range(_MOST_ROUNDS):
             wrong = odds / (1 + odds)
             if self._quadratic is None:
-                self._quadratic = self._quadratic_of(
-                    columns, np.maximum(wrong / (1 + odds), 1e-6)[:, 0] * shares
-                )
+                curvatures = np.maximum(wrong / (1 + odds), 1e-6)[:, 0]
+                self._quadratic = self._quadratic_of(columns, curvatures * shares)
             quadratic, slopes = self._quadratic, wrong * signed_shares
             drift = -slopes.sum()
             neg_grads = -(columns.T @ slopes) - drift * quadratic.means[:, None]
             change = quadratic.descend(neg_grads, weights, strength, self._tolerance / 10) - weights
             shift = drift / quadratic.total - quadratic.means @ change
-            gain = (
-                np.vdot(neg_grads, change)
-                + drift**2 / quadratic.total
-                - strength * (abs(weights + change) - abs(weights)).sum()
-            )
+            added_penalty = strength * (abs(weights + change) - abs(weights)).sum()
+            gain = np.vdot(neg_grads, change) + drift**2 / quadratic.total - added_penalty
             if gain < self._tolerance:
                 weights, intercept = weights + change, intercept + shift
                 break
@@ -363,7 +349,9 @@ class Logistic(SparseModel):
                 reached, odds = evaluate(weights + step * change, intercept + step * shift)
                 if reached <= objective + self._tolerance:
                     break
-            weights, intercept, objective = weights + step * change, intercept + step * shift, reached
+            weights = weights + step * change
+            intercept = intercept + step * shift
+            objective = reached
             if step < 1 or gain > last_gain / 30:
                 self._quadratic = None
             last_gain = gain

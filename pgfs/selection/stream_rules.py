@@ -34,8 +34,6 @@ _HELD_OUT = 4
 
 
 class KeptColumn(NamedTuple):
-    """A kept column."""
-
     position: int
     name: str
     values: Any
@@ -95,7 +93,8 @@ class _Stepwise:
     def offer(self, block: ColumnBlock) -> None:
         design, values = self._read(block)
         squares, by_column, done = (values * values).sum(0), values.T, 0
-        outside, products = squares - ((by_column @ self._basis) ** 2).sum(1), by_column @ self._residuals
+        outside = squares - ((by_column @ self._basis) ** 2).sum(1)
+        products = by_column @ self._residuals
         while found := self._next(values, products, outside * (outside > _NEGLIGIBLE * squares), done):
             column, direction = found
             self.members.append(block.member(design.owners[column]))
@@ -416,9 +415,8 @@ class Grafting:
         if not len(self._held_out):
             return self._grafts[0].members
         truth = self._responses[self._held_out]
-        return min(
-            self._grafts, key=lambda graft: graft.fit.loss(graft.columns[self._held_out], truth)
-        ).members
+        losses = [graft.fit.loss(graft.columns[self._held_out], truth) for graft in self._grafts]
+        return self._grafts[np.argmin(losses)].members
 
     def keep(self, block: ColumnBlock) -> None:
         self.offer(block, UNPENALISED)

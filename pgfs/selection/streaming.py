@@ -225,7 +225,8 @@ class StreamingSelector(Selector):
 
     def _start(self, y: Any, n_rows: int, sample_weight: Any) -> None:
         method, labels = one_of(self.method, METHODS, "method"), as_labels(y, n_rows)
-        weights, self._sample_weight = as_weights(sample_weight, n_rows), np.asarray(sample_weight).copy()
+        weights = as_weights(sample_weight, n_rows)
+        self._sample_weight = np.asarray(sample_weight).copy()
         self._rows = None if weights is None else repeated_rows(weights)
         task = "regression" if is_numeric(y, self.task) else "classification"
         target = read_target(labels if self._rows is None else labels[self._rows], task=task)

@@ -26,7 +26,7 @@ MAX_BINS = 255
 """With a state for missing cells, this many fit a byte."""
 BinsOption = int | Mapping[str, Any] | Cutter | None
 _MOST_CELLS = 2**19
-_MOST_STAND_INS = 2**20
+_MOST_REPEATED_ROWS = 2**20
 
 
 def equal_width_cuts(values: Floats, n_bins: int) -> Floats:
@@ -141,9 +141,8 @@ def _splits(counts: NDArray[Any], n_log_n: Callable[[Any], Floats], depth: int) 
     best = int(remaining.argmin())
     parts = np.column_stack([whole, left[:, best], whole - left[:, best]])
     present, sizes = (parts > 1e-9).sum(0), parts.sum(0)
-    description = (
-        np.log(sizes[0] - 1) + present[0] * np.log(3) - (present * code_length(parts) / sizes) @ [1, -1, -1]
-    )
+    of_whole, of_left, of_right = present * code_length(parts) / sizes
+    description = np.log(sizes[0] - 1) + present[0] * np.log(3) - (of_whole - of_left - of_right)
     if code_length(whole) - remaining[best] <= description:
         return []
     below, above = (_splits(side, n_log_n, depth - 1) for side in np.hsplit(counts, [best + 1]))
@@ -202,21 +201,16 @@ class BinRule:
             return self.fixed[column]
         known = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
         if not known.all():
-            values, classes, weights = (
-                values[known],
-                classes[known],
-                None if weights is None else weights[known],
-            )
+            values, classes = values[known], classes[known]
+            weights = None if weights is None else weights[known]
         if not len(values):
             return values
+        if self.n_bins:
+            return quantile_cuts(values, self.n_bins, weights)
         if self.function is None:
-            return (
-                quantile_cuts(values, self.n_bins, weights)
-                if self.n_bins
-                else default_cuts(values, classes, weights)
-            )
+            return default_cuts(values, classes, weights)
         if weights is not None:  # a function takes none, so rows are repeated in proportion
-            rows = repeated_rows(weights, _MOST_STAND_INS)
+            rows = repeated_rows(weights, _MOST_REPEATED_ROWS)
             values, classes = values[rows], classes[rows]
         return _checked(self.function(values, classes), "from the function") if len(values) else values
 

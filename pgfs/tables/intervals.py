@@ -65,7 +65,8 @@ class NumericStates(Categories):
     def code_column(self, column: pd.Series) -> Codes:
         if column.dtype.kind in "iuf":
             numbers = column.to_numpy(np.float64, na_value=np.nan)
-            found, is_empty = np.searchsorted(self._lows, numbers, "right") - 1, np.isnan(numbers)
+            found = np.searchsorted(self._lows, numbers, "right") - 1
+            is_empty = np.isnan(numbers)
             if (is_empty | (numbers <= np.take(self._highs, found))).all():
                 return np.where(is_empty, MISSING, np.take(self._positions, found)).astype(np.int32)
         return super().code_column(column)

@@ -83,7 +83,8 @@ class Matrix:
     def dense(self, columns: Any) -> Floats:
         """A few columns in full."""
         if self.is_sparse and isinstance(columns, list) and len(columns) == 1:  # indexing takes far longer
-            stored, column = slice(*self.values.indptr[columns[0] :][:2]), np.zeros((self.shape[0], 1))
+            stored = slice(*self.values.indptr[columns[0] :][:2])
+            column = np.zeros((self.shape[0], 1))
             column[self.values.indices[stored], 0] = self.values.data[stored]
             return column
         part = self.values[:, columns]
@@ -283,7 +284,8 @@ def varies(values: Any) -> Flags:
 
 def sparse_origins(values: sparse.csc_array) -> Floats:
     """The first value of each column that stores every cell, and zero for those that leave zeros out."""
-    origins, is_full = np.zeros(values.shape[1]), np.diff(values.indptr) == values.shape[0]
+    origins = np.zeros(values.shape[1])
+    is_full = np.diff(values.indptr) == values.shape[0]
     origins[is_full] = np.nan_to_num(values.data[values.indptr[:-1][is_full]])
     return origins
 

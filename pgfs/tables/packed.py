@@ -54,9 +54,8 @@ class PackedTable(NamedTuple):
 
     def totals(self, groups: NDArray[np.integer], n_groups: int = 0) -> Counts:
         """The weight of the rows in each group."""
-        return np.bincount(groups, self.weights if len(self.weights) else None, n_groups).astype(
-            self.count_type
-        )
+        weights = self.weights if len(self.weights) else None
+        return np.bincount(groups, weights, n_groups).astype(self.count_type)
 
     def columns(self, columns: Any) -> NDArray[np.uint8]:
         """Some columns in full, as rows by columns."""
@@ -80,7 +79,8 @@ def code_states(
     rule = BinRule(bins, matrix.names)
     fixed = rule.fixed
     if rule.function and target:
-        classes, numeric = target.classes.astype(np.int32), set(range(matrix.shape[1])) - {*matrix.coders}
+        classes = target.classes.astype(np.int32)
+        numeric = set(range(matrix.shape[1])) - {*matrix.coders}
         fixed = {
             column: rule.cuts(column, matrix.dense([column])[:, 0], classes, weights) for column in numeric
         }
@@ -100,9 +100,10 @@ def code_states(
         for at in range(first, stop, step):
             columns = others[at : min(at + step, stop)]
             values, edges = matrix.stored(columns)
-            distinct = (
-                _distinct(values, edges, n_rows) if weights is None else _weighed(matrix, columns, weights)
-            )
+            if weights is None:
+                distinct = _distinct(values, edges, n_rows)
+            else:
+                distinct = _weighed(matrix, columns, weights)
             if np.isinf(distinct.values).any():
                 matrix.refuse_infinity()
             binning.cut(columns, distinct, total, rule, fixed)
@@ -114,12 +115,11 @@ def code_states(
 
     in_shares(recode, len(others), _SORTING * len(cells) * len(others) // len(lows), n_jobs)
     weights = np.empty(0) if weights is None else weights
-    if not matrix.is_sparse:
-        return PackedTable(
-            cells, starts, binning.sizes, np.empty(0, np.int32), zeros[:0], n_rows, weights
-        ), binning
-    zeros[np.diff(starts) == n_rows] = 0  # such a column has no state for zero
-    rows = matrix.values.indices.astype(np.int32)
+    if matrix.is_sparse:
+        zeros[np.diff(starts) == n_rows] = 0  # such a column has no state for zero
+        rows = matrix.values.indices.astype(np.int32)
+    else:
+        rows, zeros = np.empty(0, np.int32), zeros[:0]
     return PackedTable(cells, starts, binning.sizes, rows, zeros, n_rows, weights), binning
 
 
@@ -142,7 +142,8 @@ def _weighed(matrix: Matrix, columns: Columns, weights: Floats) -> Distinct:
         if matrix.is_sparse:
             stored = slice(*part.indptr[at : at + 2])
             own = whole[part.indices[stored]]
-            cells, own = np.append(part.data[stored], 0), np.append(own, whole.sum() - own.sum())
+            cells = np.append(part.data[stored], 0)
+            own = np.append(own, whole.sum() - own.sum())
         else:
             cells, own = part[:, at].astype(np.float64), whole
         known = ~np.isnan(cells) & (own > 0)
@@ -201,7 +202,8 @@ def pack(values: Any, n_jobs: int | None = None) -> tuple[NDArray[np.uint8], Int
         cells = _pack_by_column(values.ravel("F"), starts, lows, highs, n_jobs)
     else:
         words, lows, highs = _pack_by_row(np.ascontiguousarray(values), lows, highs, n_jobs)
-        starts, cells = np.arange(0, 8 * words.size + 1, 8 * words.shape[1]), words.view(np.uint8).ravel()
+        starts = np.arange(0, 8 * words.size + 1, 8 * words.shape[1])
+        cells = words.view(np.uint8).ravel()
     return cells, starts, lows, np.minimum(highs, 2**40) - np.maximum(lows, -(2**40))
 
 

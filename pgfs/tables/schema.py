@@ -140,7 +140,8 @@ def find_identifiers(frame: pd.DataFrame, sparse: bool = False) -> list[str]:
     for at, name in enumerate(map(str, frame.columns.tolist())):
         with suppress(InputError):
             if not is_number[at] and (coded := code_text(name, frame.iloc[:, at], most=0)):
-                found += [name] * is_identifier(coded[0])
+                if is_identifier(coded[0]):
+                    found.append(name)
                 continue
             numbers = next(plain) if is_number[at] else as_numbers(name, frame.iloc[:, at])
             numbers = numbers[np.isfinite(numbers)]

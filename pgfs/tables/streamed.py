@@ -279,9 +279,8 @@ class Tally:
         tally = cls(parts[0].bins, for_model=parts[0].for_model)
         tally._begin(parts[0].names, parts[0].labels, parts[0]._cuts)
         for part in parts:
-            places = tally._admit(
-                CodedTarget(np.arange(len(part.labels), dtype=np.uint16), part.labels)
-            ).classes
+            one_of_each = CodedTarget(np.arange(len(part.labels), dtype=np.uint16), part.labels)
+            places = tally._admit(one_of_each).classes
             tally._class_rows[places] += part._class_rows
             tally._categorical |= part._categorical
             tally._numbers.merge(part._numbers, places)
@@ -325,9 +324,8 @@ class Tally:
             if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind == "b":
                 self._categorical.add(column)
             codes, categories = factorise(cells)
-            counts = count(
-                np.column_stack([codes, target.classes]), [len(categories), target.n_classes], target.weights
-            )
+            shape = len(categories), target.n_classes
+            counts = count(np.column_stack([codes, target.classes]), shape, target.weights)
             self._add_text(column, [composed(str(category)) for category in categories], counts)
 
     def cut_points(self, column: int) -> Floats:
@@ -371,10 +369,11 @@ class Tally:
             shape, weights = (len(row), len(place)), list(self._text[column].values())
             counts = count(np.array(cells, np.intp).reshape(-1, 2), shape, weights)
             if coder := self._text_coder(column, list(row), counts):
-                coders[column], is_ignored = coder, isinstance(coder, Ignored)
-                tables[column] = (
-                    self._class_rows[None] if is_ignored else counts[[row[state] for state in coder.states]]
-                )
+                coders[column] = coder
+                if isinstance(coder, Ignored):
+                    tables[column] = self._class_rows[None]
+                else:
+                    tables[column] = counts[[row[state] for state in coder.states]]
         return coders, tables
 
     def _text_coder(self, column: int, categories: list[str], counts: Floats) -> Coder | None:
@@ -437,18 +436,17 @@ class Tally:
             return as_matrix(table), {}
         frame = as_frame(table.toarray() if sparse.issparse(table) else table)
         text = {column: frame.iloc[:, column] for column in self._text}
+        numeric = "iuf" if self.for_model else "biuf"
         for column, kind in enumerate(frame.dtypes):
-            if (
-                kind.kind not in ("iuf" if self.for_model else "biuf")
-                and column not in text
-                and not (self.names and self._numbers.used[column])
-            ):
+            is_settled = column in text or (self.names and self._numbers.used[column])
+            if kind.kind not in numeric and not is_settled:
                 cells = frame.iloc[:, column]
                 if cells.notna().any() and code_text(frame.columns[column], cells, most=0):
                     text[column] = cells
         if not text:
             return as_matrix(frame, {}), {}
-        numbers, integers = np.full(frame.shape, np.nan, order="F"), np.zeros(frame.shape[1], bool)
+        numbers = np.full(frame.shape, np.nan, order="F")
+        integers = np.zeros(frame.shape[1], bool)
         if others := [column for column in range(frame.shape[1]) if column not in text]:
             part = as_matrix(frame.iloc[:, others], {})
             numbers[:, others], integers[others] = part.dense(slice(None)), part.integers
