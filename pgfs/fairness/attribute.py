@@ -52,9 +52,15 @@ class Membership(NamedTuple):
     answers: Floats
     chances: Floats
 
+    def take(self, rows: Rows) -> "Membership":
+        return Membership(self.group, self.answers[rows], self.chances[rows])
+
 
 class Attribute:
-    """The groups of `columns`, modelled on the conditioning columns. The first check covers them all."""
+    """The groups of `columns`, modelled on the conditioning columns. The first check covers them all.
+
+    A question that is among the `fitted` ones, from a model of more rows, is not modelled again.
+    """
 
     def __init__(
         self,
@@ -64,6 +70,7 @@ class Attribute:
         *,
         min_group_share: float = 1.0,
         seed: int | None = None,
+        fitted: Sequence[Membership] = (),
     ) -> None:
         self.columns, self.given, self.groups = columns, given, intersect(list(columns))
         self.n_rows, self._tolerance = len(self.groups.levels), tolerance
@@ -79,7 +86,7 @@ class Attribute:
 
         own_checks, remaining = [], np.arange(self.n_rows)
         for position, group in enumerate(asked):
-            self._add_contrast(labels[group], levels == group, remaining, seed)
+            self._add_contrast(labels[group], levels == group, remaining, seed, fitted)
             weight, share = len(remaining) / self.n_rows, counts[group] / len(remaining)
             own = tolerance * weight * 4 * share * (1 - share)
             if own >= overall / 2:  # passing the overall check already keeps it near its own tolerance
@@ -155,9 +162,13 @@ class Attribute:
         labels = (*(self.groups.labels[group] for group in order[: MOST_GROUPS - 1]), "the smaller groups")
         return self.groups.commonest_first(MOST_GROUPS), labels
 
-    def _add_contrast(self, group: str, member: Flags, rows: Rows, seed: int | None) -> None:
+    def _add_contrast(
+        self, group: str, member: Flags, rows: Rows, seed: int | None, fitted: Sequence[Membership]
+    ) -> None:
         answers, chances = np.full((2, self.n_rows), np.nan)
-        answers[rows], chances[rows] = member[rows], self.given.chances(member, rows, seed)
+        answers[rows] = member[rows]
+        same = [each.chances for each in fitted if np.array_equal(each.answers, answers, equal_nan=True)]
+        chances[rows] = same[0][rows] if same else self.given.chances(member, rows, seed)
         residuals, variances = np.nan_to_num([answers - chances, chances * (1 - chances)])
         if member.sum() < SMALL_GROUP:
             variances = (variances + residuals**2) / 2

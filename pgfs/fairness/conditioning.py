@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import BSpline
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from pgfs._utils.arrays import Flags, Floats, Rows
 from pgfs._utils.folds import make_folds
@@ -24,6 +24,9 @@ _MOST_ROWS = 20_000
 _BINS = 63
 _MOST_CELLS = 5_000_000
 _MOST_CELLS_READ = 1e8
+_MOST_NEWTON_STEPS = 100
+_CONVERGED = 1e-3
+"""A chi-square for the whole model. What is left to gain after one more step is about its square."""
 
 
 class Conditioning:
@@ -55,24 +58,50 @@ class Conditioning:
 
         With a `seed`, cross-fitted boosted trees supply one more term, for what the basis cannot express.
         """
-        from sklearn.linear_model import LogisticRegression
-
         if self.basis.shape[1] == 1:
             return np.full(len(rows), member[rows].mean())
         terms = self.basis[rows]
         rarer = min(member[rows].sum(), (~member[rows]).sum())
         if seed is not None and len(self.columns) > 1 and rarer >= _BOOSTING_ROWS:
             terms = np.column_stack([terms, self._boosted_logit(member, rows, seed)])
-        model = LogisticRegression(solver="newton-cholesky", tol=1e-6).fit(terms, member[rows])
-        return np.clip(model.predict_proba(terms)[:, 1], 1e-6, 1 - 1e-6)
+        return np.clip(_logistic_fit(terms, member[rows]), 1e-6, 1 - 1e-6)
 
     def _boosted_logit(self, member: Flags, rows: Rows, seed: int) -> Floats:
         trees, shuffled = Booster(self.columns, seed), np.random.default_rng(seed).permutation(rows)
         chances = np.empty(len(member))
         for training, held in make_folds(3, member[shuffled], seed=seed):
-            model = trees.fit(shuffled[training], member, max_iter=30, learning_rate=0.2)
+            model = trees.fit(shuffled[training], member)
             chances[shuffled[held]] = model.predict_proba(trees.matrix(shuffled[held]))[:, 1]
         return logit(np.clip(chances[rows], 1e-4, 1 - 1e-4))
+
+
+def _logistic_fit(terms: Floats, member: Flags) -> Floats:
+    """The fitted probabilities of `LogisticRegression(C=1)`, by Newton's method.
+
+    An audit fits dozens. With the Hessian as a symmetric product in single precision, which changes the steps
+    but not where they lead, this is several times quicker than scikit-learn's solvers.
+    """
+    terms = np.column_stack([np.ones(len(terms)), terms])
+    single, penalties = terms.astype(np.float32), np.sign(np.arange(terms.shape[1]))
+
+    def evaluate(weights: Floats) -> tuple[float, Floats]:
+        chances = expit(terms @ weights)
+        likelihoods = np.maximum(np.where(member, chances, 1 - chances), 1e-300)
+        return penalties @ weights**2 / 2 - np.log(likelihoods).sum(), chances
+
+    weights = np.zeros(terms.shape[1])
+    weights[0] = logit(member.mean())
+    loss, chances = evaluate(weights)
+    for _ in range(_MOST_NEWTON_STEPS):
+        gradient = (chances - member) @ terms + penalties * weights
+        scaled = single * np.sqrt(chances * (1 - chances), dtype=np.float32)[:, None]
+        step = np.linalg.solve(scaled.T @ scaled + np.diag(penalties), gradient)
+        if gradient @ step < _CONVERGED:
+            return expit(terms @ (weights - step))
+        while (reached := evaluate(weights - step))[0] > loss and np.abs(step).max() > 1e-9:
+            step /= 2
+        weights, (loss, chances) = weights - step, reached
+    return chances
 
 
 def unmodelled_share(column: Column) -> float:
@@ -130,17 +159,19 @@ class Booster:
                 cells[position] = column.commonest_first(_BINS)[rows]
         return cells.T
 
-    def fit(self, rows: Rows, outcome: NDArray[Any], **options: Any) -> Any:
+    def fit(self, rows: Rows, outcome: NDArray[Any], most_rounds: int = 30, n_leaves: int = 12) -> Any:
         """A regressor of floats or a classifier of anything else, trained on the first of `rows`."""
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         rows = rows[: self.most_rows]
-        rounds = int(np.clip(_MOST_CELLS_READ / len(rows) / len(self.columns), 20, 60))
+        rounds = int(np.clip(_MOST_CELLS_READ / len(rows) / len(self.columns), 20, most_rounds))
         booster = (
             HistGradientBoostingRegressor if outcome.dtype.kind == "f" else HistGradientBoostingClassifier
         )
-        settings = {"max_iter": rounds, "learning_rate": 6 / rounds, "max_leaf_nodes": 12, **options}
         return booster(
+            max_iter=rounds,
+            learning_rate=6 / rounds,
+            max_leaf_nodes=n_leaves,
             max_bins=_BINS,
             l2_regularization=1.0,
             early_stopping=False,
@@ -148,5 +179,4 @@ class Booster:
                 column.numbers is None and len(column.labels) > 2 for column in self.columns
             ],
             random_state=self.seed,
-            **settings,
         ).fit(self.matrix(rows), outcome[rows])

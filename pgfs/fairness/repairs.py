@@ -152,7 +152,7 @@ class _FormSearch:
         n_steering = int(_SEARCH_SHARE * attribute.n_rows) if attribute.strictest_limit >= _AMPLE_LIMIT else 0
         self._steering = self._training[:n_steering]
         self._certifying = np.setdiff1d(np.arange(attribute.n_rows), self._steering)
-        self._certifying_sample = sample.take(self._certifying)
+        self._certifying_sample = sample.take(self._certifying, at_random=True)
         self._sample, self._least_rows = sample, max(_LEAST_BAND_ROWS, _LEAST_BAND_SHARE * attribute.n_rows)
         self._most_bands = int(np.clip(1 + attribute.strictest_limit / _LIMIT_A_BAND, 2, _MOST_BANDS))
         self._leak = _stacked(attribute.contrasts, self._steering)

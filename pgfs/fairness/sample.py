@@ -1,7 +1,7 @@
 """The rows that an audit takes as evidence, read into columns and a model of the sensitive attribute."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -15,7 +15,7 @@ from pgfs._utils.folds import code_groups
 from pgfs._utils.names import Names, as_list
 from pgfs._utils.threads import in_parallel
 from pgfs.errors import Hint, InputError
-from pgfs.fairness.attribute import Attribute
+from pgfs.fairness.attribute import Attribute, Membership
 from pgfs.fairness.candidates import Candidate
 from pgfs.fairness.columns import Column, read_categories, read_sensitive
 from pgfs.fairness.conditioning import Conditioning
@@ -43,6 +43,7 @@ class Sample:
     barred: Mapping[str, str]
     """The candidates that no evidence in these rows can clear, with the reasons."""
     _columns: dict[str, Column] = field(default_factory=dict)
+    _fitted: Sequence[Membership] = ()
 
     @classmethod
     def of(cls, frame: pd.DataFrame, rows: Rows, roles: Roles, options: AuditOptions) -> Self:
@@ -59,6 +60,7 @@ class Sample:
             options.tolerance,
             min_group_share=options.min_group_share,
             seed=options.seed,
+            fitted=self._fitted,
         )
 
     @cached_property
@@ -84,12 +86,18 @@ class Sample:
             self._columns[column.name] = column
         return [self._columns[name] for name in names]
 
-    def take(self, rows: Rows) -> Self:
+    def take(self, rows: Rows, at_random: bool = False) -> Self:
         """A part of the sample, given by ascending positions in it. The groups keep their definitions."""
         if len(rows) == len(self.rows):
             return self
         sensitive = [column.take(rows) for column in self.sensitive]
-        return replace(self, rows=self.rows[rows], sensitive=sensitive, _columns={})
+        # Leaving out a group that a question was asked of changes that question's chances.
+        fitted = [
+            each.take(rows)
+            for each in self.attribute.memberships
+            if at_random or np.isnan(np.delete(each.answers, rows)).all()
+        ]
+        return replace(self, rows=self.rows[rows], sensitive=sensitive, _columns={}, _fitted=fitted)
 
 
 def read_groups(frame: pd.DataFrame, groups: Any, roles: Roles) -> tuple[Rows, list[str]]:
@@ -136,8 +144,7 @@ def draw_sample(frame: pd.DataFrame, roles: Roles, units: Rows | None, options: 
 
 def _infer_units(frame: pd.DataFrame) -> Rows:
     # A column that is not audited may hold lists.
-    mixed = [name for name in frame.columns[frame.dtypes == object] if is_mixed(frame[name])]
-    nested = [name for name in mixed if not all(map(is_hashable, frame[name]))]
+    nested = [name for name, cells in frame.items() if is_mixed(cells) and not all(map(is_hashable, cells))]
     units = infer_groups(frame.drop(columns=nested))
     return np.arange(len(frame)) if units is None else units
 

@@ -77,7 +77,8 @@ class Contrast:
 
 
 def _whitener(basis: Floats, variances: Floats) -> Floats:
-    values, vectors = np.linalg.eigh((basis.T * variances) @ basis)
+    scaled = basis * np.sqrt(variances)[:, None]
+    values, vectors = np.linalg.eigh(scaled.T @ scaled)
     spanned = values > _NEGLIGIBLE * values[-1]
     return vectors[:, spanned] / np.sqrt(values[spanned])
 

@@ -287,7 +287,7 @@ def _leak_by_boosting(
     for place in places:
         contrast, tested = attribute.contrasts[place], attribute.contrasts[place].on(held)
         involved = training[contrast.variances[training] > 0]
-        model = trees.fit(involved, contrast.residuals, max_leaf_nodes=32)
+        model = trees.fit(involved, contrast.residuals, most_rounds=60, n_leaves=32)
         cells = trees.matrix(held)
         needed = max(
             ndtri(1 - FALSE_ALARMS / len(places)), np.sqrt(2 * len(held) * attribute.tolerance_for(place))

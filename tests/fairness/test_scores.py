@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ncx2
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 
 from pgfs.fairness.columns import Column
@@ -92,3 +93,14 @@ def test_planted_information_matches_counting():
     counted = sum(len(rows) / len(frame) * mutual_info_score(rows["x"], rows["s"]) for _, rows in cells)
     assert counted == pytest.approx(0.02, rel=0.05)
     assert information(signal_chances("shift", strength_for("shift", 0.02, 0.5)), 0.5) == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(("offset", "slope"), [(0, 1), (-6, 1), (0, 100)])
+def test_the_groups_are_modelled_as_by_scikit_learn(offset, slope):
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=3000)
+    member = offset + slope * numbers + rng.logistic(size=3000) > 0
+    given = Conditioning([Column.read("a", pd.Series(numbers))], 3000)
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(given.basis, member)
+    expected = model.predict_proba(given.basis)[:, 1]
+    np.testing.assert_allclose(given.chances(member, np.arange(3000), None), expected, atol=1e-4)
