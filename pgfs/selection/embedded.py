@@ -14,7 +14,7 @@ from pgfs._utils.names import OneOrMore
 from pgfs._utils.options import Seed, as_seed, as_weights, one_of, positive, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.selection.base import Selector, best_first, how_many, topped_up
-from pgfs.selection.estimators import some, with_weight
+from pgfs.selection.estimators import groups_for_folds, some, with_weight
 from pgfs.selection.prices import budget_of
 from pgfs.selection.solvers import UNPENALISED, PenalisedFit, scaled_responses, unpenalised
 from pgfs.tables.frames import as_array
@@ -119,7 +119,7 @@ class EmbeddedSelector(Selector):
         y : array-like
             Each row's class or number, or several of them.
         groups : array-like, optional
-            A label for each row. Rows that share one stay in one fold.
+            A label for each row. Rows that share one stay in one fold, as copies of a row do by default.
         sample_weight : array-like, optional
             Each row's weight. A whole number counts the row that many times.
 
@@ -151,6 +151,7 @@ class EmbeddedSelector(Selector):
 
         folds: Folds = []
         if strength is None and (k is None or self.penalty == "ridge"):
+            groups = groups_for_folds(groups, self.cv, X, matrix, targets[0].classes if classify else None)
             folds = make_folds(self.cv, targets[0].classes, groups, classify, as_seed(self.random_state))
             folds = with_weight(folds, weights)
         problem = PathProblem(values, responses, weights, design, kept, folds, strength, n_jobs)

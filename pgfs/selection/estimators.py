@@ -25,10 +25,13 @@ from pgfs._utils.names import closest
 from pgfs._utils.options import weight_scale
 from pgfs.errors import InputError
 from pgfs.tables.binning import repeated_rows
-from pgfs.tables.coders import Ignored
+from pgfs.tables.coders import Ignored, is_identifier
 from pgfs.tables.frames import as_frame, has_names
 from pgfs.tables.groups import infer_groups
 from pgfs.tables.matrix import Design, Matrix, as_matrix
+
+_COLUMNS_COMPARED = 32
+"""So many show which rows are copies. Rows that agree in them by chance merely share a fold."""
 
 
 def checked(estimator: Any, what: str = "estimator", method: str = "fit") -> Any:
@@ -155,7 +158,9 @@ def groups_for_folds(groups: Any, cv: Any, table: Any, matrix: Matrix, classes: 
     """The groups given, or else, where the folds are ours to make, those that the table's rows show."""
     if groups is not None or matrix.is_sparse or not isinstance(cv, Integral):
         return groups
-    found = infer_groups(table, classes)
+    spread = np.linspace(0, matrix.shape[1] - 1, _COLUMNS_COMPARED).astype(int).tolist()
+    identifiers = [*matrix.blanked, *(at for at, coder in matrix.coders.items() if is_identifier(coder))]
+    found = infer_groups(as_frame(table).iloc[:, sorted({*spread, *identifiers})], classes)
     return found if found is not None and found.max() + 1 >= 2 * int(cv) else None
 
 

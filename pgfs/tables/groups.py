@@ -223,7 +223,7 @@ def _embed(columns: Floats, is_category: Flags, rng: np.random.Generator) -> tup
     clipped = np.clip(numbers, low, high)
     axes = [((clipped - middle) / spans).astype(np.float32)]
     # Outliers are pulled in but kept apart, or each tail would be a clump.
-    outliers = np.nonzero(numbers != clipped)
+    outliers = np.divmod(np.flatnonzero(numbers != clipped), numbers.shape[1])
     excess = numbers[outliers] - clipped[outliers]
     axes[0][outliers] += excess / (2 * np.abs(excess) + spans[outliers[0], 0])
     for column in columns[is_category]:

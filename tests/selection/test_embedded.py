@@ -98,3 +98,13 @@ def test_noise_gives_an_empty_set_aloud():
 def test_rounding_gives_a_copy_no_weight(form):
     X, y = continuous()
     assert EmbeddedSelector().fit(form(X[:, [0, 0]] + 10), y).selected_ == ["x0"]
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_repeated_rows_do_not_make_noise_look_useful(noise):
+    rng = np.random.default_rng(0)
+    X, cases = rng.normal(size=(100, 40)), rng.permutation(np.arange(100).repeat(8))
+    y = X[:, 0] + X[:, 1] + rng.normal(size=100) > 0
+    chosen = EmbeddedSelector().fit(X[cases] + noise * rng.normal(size=(800, 40)), y[cases]).indices_
+    assert {0, 1} <= set(chosen)
+    assert len(chosen) < 10
