@@ -106,7 +106,7 @@ class _CheckedFiles:
             draft.unlink(missing_ok=True)
 
     def _path(self, key: tuple[Any, ...]) -> Path:
-        signature, machine = key[:2]
+        signature, machine = getattr(key[0], "args", key[0]), key[1]
         # A NamedTuple may bring in code from its own module, which the kernel's need not import.
         modules = sorted({name for name in _bundle_modules(signature) if name.startswith("pgfs.")})
         versions = numba.__version__, sys.implementation.cache_tag, *map(source_digest, modules)
@@ -114,7 +114,8 @@ class _CheckedFiles:
 
 
 def _bundle_modules(kinds: Any) -> Iterator[str]:
-    for kind in kinds:
+    for passed in kinds:
+        kind = getattr(passed, "bundle", passed)
         if isinstance(kind, numba.types.BaseNamedTuple):
             yield kind.instance_class.__module__
         if isinstance(kind, numba.types.BaseTuple):

@@ -3,16 +3,17 @@
 Left to itself, Numba optimises each function, and makes machine code for it, together with all that it calls.
 A loop six calls deep is compiled six times, and again for each constant that it is called with. And a tuple
 of thirty arrays is passed as two hundred numbers. Here a callee is translated once, is optimised only as part
-of the kernel that Python calls, and takes large tuples by reference.
+of the kernel that Python calls, and takes large tuples by reference. An `on_demand` callee is left out of
+that kernel, which calls it through a pointer that is filled on the first call.
 """
 
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from numba.core import cgutils, compiler, errors, ir, lowering, typed_passes, types
+from numba.core import cgutils, compiler, errors, ir, lowering, typed_passes, types, typing
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import register_pass
 from numba.core.imputils import impl_ret_borrowed
@@ -30,6 +31,10 @@ from numba.extending import (
 )
 
 BY_REFERENCE: set[type] = set()
+ON_DEMAND: dict[tuple[str, str], Any] = {}
+"""The dispatchers of callees that are compiled apart, by module and name."""
+
+_RETURN_TYPES = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
 
 # They serve closures, array expressions and `with` blocks, none of which lean code has.
 _IDLE_PASSES = {"inline_closure_likes", "nopython_rewrites", "with_lifting"}
@@ -49,9 +54,14 @@ def link_calls(names: list[Any], version: Callable[..., Any], options: dict[str,
         return lean.compile_extra(function)
 
     def signature(*arguments: types.Type) -> Any:
-        return translate(tuple(map(_as_passed, arguments))).signature
+        passed = tuple(map(_as_passed, arguments))
+        if _name(function := version(*passed)) in ON_DEMAND:
+            return typing.signature(_RETURN_TYPES[function.__annotations__["return"]], *passed)
+        return translate(passed).signature
 
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if (name := _name(version(*signature.args))) in ON_DEMAND:
+            return _call_on_demand(context, builder, name, signature, arguments)
         translated = translate(signature.args)
         context.add_linking_libs([translated.library, *translated.library.callees])
         result = context.call_internal(builder, translated.fndesc, signature, arguments)
@@ -62,6 +72,43 @@ def link_calls(names: list[Any], version: Callable[..., Any], options: dict[str,
     for callee in names:
         type_callable(callee)(lambda context: signature)
         lower_builtin(callee, types.VarArg(types.Any))(call)
+
+
+def _name(function: Callable[..., Any]) -> tuple[str, str]:
+    return function.__module__, function.__qualname__
+
+
+def _address_of(name: tuple[str, str], signature: Any) -> int:
+    """Compile an on-demand callee, or load it from the cache."""
+    ON_DEMAND[name].compile(signature)
+    compiled = ON_DEMAND[name].overloads[signature.args]
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+def _call_on_demand(context: Any, builder: Any, name: tuple[str, str], signature: Any, arguments: Any) -> Any:
+    pointer = context.call_conv.get_function_type(signature.return_type, signature.args).as_pointer()
+    slot = cgutils.add_global_variable(builder.module, pointer, builder.module.get_unique_name(name[1]))
+    slot.linkage, slot.initializer = "internal", pointer(None)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
+        python = context.get_python_api(builder)
+        lock = python.gil_ensure()
+        find = python.unserialize(python.serialize_object(partial(_address_of, name, signature)))
+        with cgutils.if_likely(builder, cgutils.is_not_null(builder, find)):
+            address = python.call_function_objargs(find, [])
+            with cgutils.if_likely(builder, cgutils.is_not_null(builder, address)):
+                builder.store(builder.bitcast(python.long_as_voidptr(address), pointer), slot)
+            python.decref(address)
+        python.decref(find)
+        failed = cgutils.is_not_null(builder, python.err_occurred())
+        python.gil_release(lock)
+        with cgutils.if_unlikely(builder, failed):
+            context.call_conv.return_exc(builder)
+    status, result = context.call_conv.call_function(
+        builder, builder.load(slot), signature.return_type, signature.args, arguments
+    )
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return result
 
 
 def define_span(span: Callable[..., Any]) -> None:

@@ -38,6 +38,21 @@ def generic(function: Callable[..., Any]) -> Any:
     return versions
 
 
+def on_demand(function: Function) -> Function:
+    """Compile a lean function only once a kernel reaches it, and once for all the kernels that call it.
+
+    It suits a large one that many runs never need, or that several kernels share. It cannot be inlined, and
+    its annotation must say that it returns None, a bool, an int or a float. Put this decorator innermost.
+    """
+    if USES_INTERNALS:
+        from pgfs._compile.internals import ON_DEMAND
+
+        twin = FunctionType(function.__code__, function.__globals__)  # compiling renames it
+        options = LEAN_ENTRY | {"no_cpython_wrapper": True}
+        ON_DEMAND[function.__module__, function.__qualname__] = _compile(twin, options, function)
+    return function
+
+
 def lean_kernel(function: Function) -> Function:
     """A kernel that allocates nothing and returns no array, and so need not count references.
 

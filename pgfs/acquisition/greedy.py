@@ -9,7 +9,7 @@ favours no offer for finishing sooner.
 
 import numpy as np
 
-from pgfs._compile.kernels import generic, specialised, subroutine
+from pgfs._compile.kernels import generic, on_demand, specialised, subroutine
 from pgfs._utils.arrays import Floats
 from pgfs.acquisition.objective import ROUNDING, Objective, is_confident, tabulate_payoffs
 from pgfs.acquisition.workspace import (
@@ -119,6 +119,7 @@ def weigh_stopping(belief: Stack, space: Workspace, level: int, best: int, cheap
 
 
 @generic
+@on_demand
 def _look_ahead(
     belief: Stack, space: Workspace, level: int, best: int, least_price: float, posterior: Floats
 ) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pgfs._compile.kernels import specialised, subroutine
+from pgfs._compile.kernels import on_demand, specialised, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.acquisition.belief import Node, Planner
@@ -208,6 +208,7 @@ def _record(belief: Stack, cases: Cases, level: int, rows: Integers, step: int) 
 
 
 @subroutine
+@on_demand
 def _next_by_stake(cases: Cases, node: np.record, each: bool) -> int:
     """The place of the next case that needs a choice, among cases that differ only in stake; or `node.last`.
 

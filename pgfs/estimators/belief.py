@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pgfs._compile.kernels import copy, fill, lean_kernel, subroutine, with_fixed_types
+from pgfs._compile.kernels import copy, fill, lean_kernel, on_demand, subroutine, with_fixed_types
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Codes, Flags, Floats, Integers, Points
 from pgfs.acquisition.greedy import may_go_on, reaches_confidence, weigh_stopping
@@ -443,6 +443,7 @@ def _set_classes(belief: LearnedBelief, network: Floats) -> None:
 
 
 @subroutine
+@on_demand
 def _set_number(belief: LearnedBelief, n_seen: int) -> None:
     """The posterior is then over the network's classes, which are ranges of the number."""
     fitted, note, posterior, spare = belief.fitted, belief.note[0], belief.posterior, belief.margins
@@ -507,6 +508,7 @@ def _focus(belief: LearnedBelief, level: int, row: int, codes: Codes, turns: Cod
 
 
 @subroutine
+@on_demand
 def _blend_forecasts(belief: LearnedBelief, n_seen: int, uncertainty: float, information: Floats) -> None:
     """Each member's information counts as a share of its own uncertainty, since they are not equally sure."""
     ensemble, weights, own = (

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.optimize import minimize
 
-from pgfs._compile.kernels import lean_kernel, subroutine
+from pgfs._compile.kernels import lean_kernel, on_demand, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Flags, Floats, Integers, Points
 from pgfs.estimators.predictors.additive import Additive, AdditiveState
@@ -129,6 +129,7 @@ def note_changes(ensemble: Ensemble) -> None:
 
 
 @subroutine
+@on_demand
 def run_predictor(state: Any, ensemble: Ensemble, slot: int, n_seen: int, margins: Floats) -> None:
     kept = ensemble.kept[slot]
     predict(state, ensemble.observed, n_seen, kept[0], kept[1], margins)

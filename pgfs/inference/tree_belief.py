@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgfs._compile.kernels import copy, fill, lean_kernel, subroutine, with_fixed_types
+from pgfs._compile.kernels import copy, fill, lean_kernel, on_demand, subroutine, with_fixed_types
 from pgfs._compile.linking import by_reference, check_interrupt, span
 from pgfs._utils.arrays import Codes, Floats, Integers
 from pgfs.costs.model import CostModel, revealed
@@ -255,6 +255,7 @@ def _chance_of(belief: TreeBelief, level: int, sensor: int, state: int) -> float
 
 
 @suppose.register(TreeBelief)
+@on_demand
 def _suppose(belief: TreeBelief, level: int, sensor: int, state: int) -> float:
     engine = belief.engine
     belief.codes[level, sensor] = state
@@ -271,6 +272,7 @@ def _suppose(belief: TreeBelief, level: int, sensor: int, state: int) -> float:
 
 
 @lean_kernel
+@on_demand
 def _recompute(belief: TreeBelief, level: int) -> bool:
     """Work a belief out afresh from its evidence, in logarithms. False if that is impossible."""
     engine = belief.engine
@@ -366,6 +368,7 @@ def _add_scaled(row: Floats, weight: float, other: Floats) -> None:
 
 
 @subroutine
+@on_demand
 def _tabulate_apart(belief: TreeBelief, level: int) -> None:
     """Run the sweeps, and give each outcome that they omit what its sensor's others leave of the total."""
     engine, posterior, joints = belief.engine, belief.posterior[level], belief.joints
@@ -410,6 +413,7 @@ def _add_information(
 
 
 @subroutine
+@on_demand
 def _add_members(belief: TreeBelief, level: int, weights: Floats, information: Floats) -> None:
     """Sum the labels' joint tables into each member's own, and add its information."""
     posterior = belief.posterior[level]
@@ -427,6 +431,7 @@ def _add_members(belief: TreeBelief, level: int, weights: Floats, information: F
 
 
 @lean_kernel
+@on_demand
 def _measure_features(belief: TreeBelief, level: int, weights: Floats, information: Floats) -> None:
     engine, posterior = belief.engine, belief.posterior[level]
     bounds = engine.label_bounds
@@ -468,6 +473,7 @@ def _divergence(belief: TreeBelief, level: int, weights: Floats) -> float:
 
 
 @subroutine
+@on_demand
 def _panel_information(
     belief: TreeBelief, level: int, features: Integers, codes: Codes, weights: Floats
 ) -> float:
@@ -532,6 +538,7 @@ def _measure_offers(
 
 
 @combination_chance.register(TreeBelief)
+@on_demand
 def _combination_chance(belief: TreeBelief, level: int, bounds: Integers, enough: float) -> float:
     """Fixes one target after another to its likeliest state, as `_search_combinations` begins by doing."""
     copy_level(belief, level, level + 1)
