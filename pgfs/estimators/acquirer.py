@@ -176,10 +176,10 @@ class LearnedAcquirer(TableAcquirer):
         least_variance = (
             -1.0 if precision is None else (as_amount(precision, "precision") / scale.spread) ** 2
         )
-        loss, rate = (
-            Loss(kind, stated.losses, unit, stated.budget, stated.confidence, least_variance),
-            float(self.error_cost is not None),
+        loss = Loss(
+            kind, stated.losses, unit, stated.budget, stated.confidence, least_variance, learned.is_repriced
         )
+        rate = float(self.error_cost is not None)
         if min_recall is not None and (recalls := self._recalls(min_recall)):
 
             def plan_for(weights: Floats) -> StoppingPlan:
@@ -293,7 +293,7 @@ class LearnedAcquirer(TableAcquirer):
         """Whether a batch does. A session keeps it up to date for `ranking`."""
         return (
             self.learned.stacking.used[NETWORK]
-            or self.learned.scoring.value_weight < 1
+            or (self.learned.scoring.value_weight < 1 and not self.learned.scoring.by_ridge)
             or self.policy != "greedy"
         )
 
@@ -308,7 +308,8 @@ class LearnedAcquirer(TableAcquirer):
         low, high = np.array([self.learned.ranges.get(name, (-np.inf, np.inf)) for name in self.features]).T
         middle = scales.values[(scales.bounds[:-1] + scales.bounds[1:]) // 2]
         with np.errstate(over="ignore", invalid="ignore"):
-            width, is_skewed = np.where(high > low, high - low, np.inf), high - middle > 4 * (middle - low)
+            width = np.where(high > low, high - low, np.inf)
+            is_skewed = high - middle > 4 * (middle - low)
             least = np.where(low > 0, np.maximum(low - width, low / 5 * ~is_skewed), low - width)
             return np.column_stack([least, high + width * np.where(is_skewed, 4, 1)])
 
@@ -351,11 +352,9 @@ class LearnedAcquirer(TableAcquirer):
         chosen = np.where(cases.confident, KEPT, self._deferral.choose(savings, self._rate, left))
         for position, (name, expert) in enumerate(self.experts.items()):
             rows = np.flatnonzero(chosen == position)
-            deciders[rows], decided.charges[rows], decided.deferrals[rows] = (
-                name,
-                expert.price,
-                isinstance(expert, Person),
-            )
+            deciders[rows] = name
+            decided.charges[rows] = expert.price
+            decided.deferrals[rows] = isinstance(expert, Person)
             if isinstance(expert, ExpertClassifier) and len(rows):
                 decided.states[rows] = expert.decide(
                     model.scales.apply(np.where(cases.seen, cases.values, np.nan)[rows])
@@ -364,10 +363,8 @@ class LearnedAcquirer(TableAcquirer):
 
     def _acquire_frame(self, frame: pd.DataFrame, known: pd.DataFrame, stakes: Floats) -> LearnedBatch:
         learned, evidence = self.learned, code_known(self.network, known)
-        codes, (values, is_known, spare) = (
-            code_features(self.problem, frame, evidence),
-            self._values(frame, known),
-        )
+        codes = code_features(self.problem, frame, evidence)
+        (values, is_known, spare) = self._values(frame, known)
         # What the network does not take in must not keep cases apart.
         outside = np.flatnonzero(~learned.model.in_network | (not self._needs_network))
         np.minimum(

@@ -248,10 +248,8 @@ class AcquisitionEstimator(BaseEstimator):
         InputError
             If a row has no target.
         """
-        frame, budgets = (
-            self._frame(X),
-            usual_budgets(*self._acquirer.curve()) if mean_budgets is None else mean_budgets,
-        )
+        frame = self._frame(X)
+        budgets = usual_budgets(*self._acquirer.curve()) if mean_budgets is None else mean_budgets
         # No small budget could keep a promised recall.
         model = self._with_limits(min_recall=None) if getattr(self, "min_recall", None) else self
         rows = [

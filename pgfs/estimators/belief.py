@@ -25,6 +25,7 @@ from pgfs.estimators.ensemble import (
     GAUSSIANS,
     LINEAR,
     NETWORK,
+    RIDGE,
     Ensemble,
     Stacking,
     add_evidence,
@@ -41,6 +42,7 @@ from pgfs.estimators.predictors.base import record
 from pgfs.estimators.predictors.external import External
 from pgfs.estimators.predictors.forecasts import Forecasts, forecast
 from pgfs.estimators.predictors.perceptron import PerceptronState
+from pgfs.estimators.predictors.ridge import explained_variances
 from pgfs.inference.belief import (
     BeliefModel,
     Evidence,
@@ -107,6 +109,7 @@ class _Fitted(NamedTuple):
     value_offsets: Floats
     value_weight: float
     synergy: Floats
+    by_ridge: bool
     scale: TargetScale
     log_variances: Stacking
 
@@ -256,10 +259,8 @@ class LearnedModel(BeliefModel):
 
     def serve(self, belief: LearnedBelief, level: int, rows: Integers) -> None:
         """For a session, whose only values are those that it has seen."""
-        belief.rows.served[0], belief.rows.external[0] = (
-            belief.state[_N_SEEN],
-            self.external_margins(belief.rows.values),
-        )
+        belief.rows.served[0] = belief.state[_N_SEEN]
+        belief.rows.external[0] = self.external_margins(belief.rows.values)
 
     def evidence(
         self, values: Floats, codes: Codes, rows: Integers, orders: Codes, ends: Codes, slots: Iterable[int]
@@ -270,10 +271,8 @@ class LearnedModel(BeliefModel):
         needed = needed_slots(Stacking(np.zeros(1), wanted[None], np.empty((1, 0))), Scoring())
         levels = int(self.model.in_network.sum()) + 2
         belief = self._stack(self.network.open({}, levels)[0], self.new_rows(values), needed)
-        evidence, coverage = (
-            np.zeros((*ends.shape, *self.ensemble.evidence.shape), np.float32),
-            np.empty(ends.shape),
-        )
+        evidence = np.zeros((*ends.shape, *self.ensemble.evidence.shape), np.float32)
+        coverage = np.empty(ends.shape)
         masks = _Masks(codes, rows, orders, ends, np.zeros(orders.shape[1] + 1, np.int64))
         _gather_all(belief, masks, wanted, evidence, coverage)
         for slot in (slot for slot in slots if slot >= EXTERNAL):
@@ -291,7 +290,8 @@ class LearnedModel(BeliefModel):
         )
         self.fitted = _Fitted(
             stacking, model.importance, model.groups, model.in_network, scoring.forecast_weights,
-            scoring.value_offsets, float(scoring.value_weight), scoring.synergy, self._scale, log_variances,
+            scoring.value_offsets, float(scoring.value_weight), scoring.synergy, scoring.by_ridge,
+            self._scale, log_variances,
         )  # fmt: skip
         self._perceptrons = scoring.values.state(model.scales), spread.log_variance.state(model.scales)
         self._used = needed_slots(stacking, scoring)
@@ -399,7 +399,7 @@ def _is_per_case(belief: LearnedBelief) -> bool:
 @shares_work.register(LearnedBelief)
 def _shares_work(belief: LearnedBelief) -> bool:
     """What cases can share is the network's scoring."""
-    return belief.fitted.value_weight < 1
+    return belief.fitted.value_weight < 1 and not belief.fitted.by_ridge
 
 
 @subroutine
@@ -465,18 +465,14 @@ def _set_number(belief: LearnedBelief, n_seen: int) -> None:
 
 @focus.register(LearnedBelief)
 def _focus(belief: LearnedBelief, level: int, row: int, codes: Codes, turns: Codes, asked: int) -> bool:
-    ensemble, fitted, rows, weights, wanted = (
-        belief.ensemble,
-        belief.fitted,
-        belief.rows,
-        belief.weights,
-        belief.wanted,
-    )
-    n_seen, note, network = (
-        _record_case(belief, row, codes, turns, asked),
-        belief.note[0],
-        belief.network.posterior[level],
-    )
+    ensemble = belief.ensemble
+    fitted = belief.fitted
+    rows = belief.rows
+    weights = belief.weights
+    wanted = belief.wanted
+    n_seen = _record_case(belief, row, codes, turns, asked)
+    note = belief.note[0]
+    network = belief.network.posterior[level]
     belief.state[_ROW], belief.state[_N_SEEN], belief.state[_IS_WAITING] = row, n_seen, 0
     note.asked, note.coverage = asked, coverage_of(fitted.importance, ensemble.observed, n_seen)
     look_up(fitted.stacking, note.coverage, weights, belief.margins)
@@ -494,6 +490,7 @@ def _focus(belief: LearnedBelief, level: int, row: int, codes: Codes, turns: Cod
     copy(weights, wanted)
     for slot in range(LINEAR + 1 if n_seen < len(fitted.forecast_weights) else 0):
         wanted[slot] += fitted.forecast_weights[n_seen, slot]
+    wanted[RIDGE] += fitted.by_ridge
     gather_evidence(ensemble, n_seen, network, wanted)
     add_evidence(ensemble.evidence, weights, belief.margins)
     for output in range(rows.offsets.shape[1] if len(rows.offsets) else 0):
@@ -511,19 +508,15 @@ def _focus(belief: LearnedBelief, level: int, row: int, codes: Codes, turns: Cod
 @on_demand
 def _blend_forecasts(belief: LearnedBelief, n_seen: int, uncertainty: float, information: Floats) -> None:
     """Each member's information counts as a share of its own uncertainty, since they are not equally sure."""
-    ensemble, weights, own = (
-        belief.ensemble,
-        belief.fitted.forecast_weights[n_seen],
-        belief.forecasts.information,
-    )
+    ensemble = belief.ensemble
+    weights = belief.fitted.forecast_weights[n_seen]
+    own = belief.forecasts.information
     for feature in range(len(information)):
         information[feature] *= weights[NETWORK]
     for slot in range(GAUSSIANS, LINEAR + 1):
         if weights[slot] > 0:
-            state, posterior = (
-                ensemble.gaussians if slot == GAUSSIANS else ensemble.linear,
-                ensemble.likelihoods[slot],
-            )
+            state = ensemble.gaussians if slot == GAUSSIANS else ensemble.linear
+            posterior = ensemble.likelihoods[slot]
             for label in range(len(posterior)):
                 posterior[label] *= ensemble.prior[label]
             normalise(posterior)
@@ -541,7 +534,8 @@ def _blend_values(
 ) -> None:
     """Score each group of columns as a whole, and credit it all to the first that is unread."""
     fitted, n_groups = belief.fitted, len(belief.fitted.value_offsets)
-    sums, logs = span(belief.by_group, 0, n_groups), span(belief.by_group, n_groups, 2 * n_groups)
+    sums = span(belief.by_group, 0, n_groups)
+    logs = span(belief.by_group, n_groups, 2 * n_groups)
     run_predictor(belief.values, belief.ensemble, len(belief.weights), n_seen, logs)
     fill(sums, 0.0)
     for feature in range(len(codes)):
@@ -560,12 +554,15 @@ def _blend_values(
 @subroutine
 def _uncertainty(belief: LearnedBelief, level: int) -> float:
     """What information is measured against."""
-    return 1.0 if belief.fitted.value_weight == 1 else entropy(belief.network.posterior[level])
+    return entropy(belief.network.posterior[level]) if shares_work(belief) else 1.0
 
 
 @measure_features.register(LearnedBelief)
 def _measure_features(belief: LearnedBelief, level: int, weights: Floats, information: Floats) -> None:
     fitted, n_seen = belief.fitted, belief.state[_N_SEEN]
+    if fitted.by_ridge:
+        explained_variances(belief.ensemble.ridge, n_seen, information)
+        return
     forecasts = n_seen < len(fitted.forecast_weights) and not len(weights)  # they weigh all targets alike
     needs_network = fitted.value_weight < 1 and not (
         forecasts and fitted.forecast_weights[n_seen, NETWORK] == 0

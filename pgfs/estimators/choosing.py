@@ -40,10 +40,12 @@ class Trial(NamedTuple):
 
 def best_trial(held_out: HeldOutRows, best: Trial, stacking: Stacking, synergy: Floats) -> Trial:
     """The network chooses, unless something else does better on held-out rows."""
-    rows, steps = [own.masks.rows for own in best.purchases], best.paths.prices.shape[1] - 1
+    rows = [own.masks.rows for own in best.purchases]
+    steps = best.paths.prices.shape[1] - 1
     targets, weights = held_out.truths(own.masks for own in best.purchases)[1:]
 
     def better(policy: Strategy, standard_errors: float) -> Trial:
+        """This policy's trial if it leads the best so far by so much. A negative lead favours it."""
         purchases = held_out.purchases(policy, rows, steps)
         paths = joined(
             held_out.each(
@@ -65,19 +67,26 @@ def best_trial(held_out: HeldOutRows, best: Trial, stacking: Stacking, synergy: 
     if held_out.config.policy not in ("auto", "greedy") and not held_out.has_panels:
         return best
     is_auto = held_out.config.policy == "auto"
+    has_ridge = "ridge" in held_out.final.model.predictors
+    if has_ridge:
+        best = better(best.policy._replace(scoring=Scoring(by_ridge=True)), -1)
     if held_out.share_columns and held_out.config.deciders and (held_out.has_panels or held_out.is_number):
         values = _fit_values(held_out, best.purchases, stacking)
-        best = better(best.policy._replace(scoring=values), -2)
+        if has_ridge:  # the learned values are noisy, and ridge regression misses what is not linear
+            blend = values._replace(value_weight=0.5, by_ridge=True)
+            best = better(best.policy._replace(scoring=blend), -1.5)
+        best = better(best.policy._replace(scoring=values), 1 if has_ridge else -2)
     if not is_auto:
         return best
     scoring = best.policy.scoring
     if (
         scoring.value_weight < 1
+        and not held_out.is_number
         and (forecasts := _forecast_weights(held_out, best.purchases, stacking)) is not None
     ):
         best = better(Strategy(scoring._replace(forecast_weights=forecasts)), 1)
     if (
-        not scoring.value_weight
+        not (scoring.value_weight or scoring.by_ridge)
         and held_out.share_columns
         and synergy.max() > 0.25 * np.mean(best.paths.gains[:, 0] * best.paths.prices[:, 0])
     ):
@@ -145,7 +154,8 @@ def _fit_values(held_out: HeldOutRows, purchases: list[Purchases], stacking: Sta
         choices.append(priced[np.argsort(held_out.rng.random(is_left.shape) - is_left, axis=1)[:, :tried]])
 
     def moves(simulator: Simulator, fold: FittedFold, masks: Masks, chosen: Integers) -> tuple[Any, ...]:
-        ranks, seen = np.argsort(masks.orders, axis=1), seen_columns(masks.orders, masks.ends[:, 0])
+        ranks = np.argsort(masks.orders, axis=1)
+        seen = seen_columns(masks.orders, masks.ends[:, 0])
         added = (groups == chosen[..., None]) & ~seen[:, None]
         keys = np.where(seen[:, None], ranks[:, None], len(groups) + ~added).astype(
             np.int16 if len(groups) < 2**14 else np.int32
@@ -164,18 +174,14 @@ def _fit_values(held_out: HeldOutRows, purchases: list[Purchases], stacking: Sta
     chosen, (_, targets, weights) = np.concatenate(choices), held_out.truths(states)
     if held_out.is_number:
         uncertainty, truths = np.ones(len(seen)), targets[:, None, None]
-        moved, saved = (
-            (after - before)[..., 0] ** 2,
-            ((before - truths) ** 2 - (after - truths) ** 2)[..., 0],
-        )
+        moved = (after - before)[..., 0] ** 2
+        saved = ((before - truths) ** 2 - (after - truths) ** 2)[..., 0]
     else:
         before, after = (
             class_posteriors(own, held_out.prior).astype(np.float64) + 1e-9 for own in (before, after)
         )
-        uncertainty, moved = (
-            entr(before).sum(axis=2)[:, 0].clip(1e-6),
-            rel_entr(after, before).sum(axis=2).clip(0),
-        )
+        uncertainty = entr(before).sum(axis=2)[:, 0].clip(1e-6)
+        moved = rel_entr(after, before).sum(axis=2).clip(0)
         saved = np.log(after / before)[np.arange(len(seen)), :, targets]
 
     def by_group(cells: Floats) -> Floats:

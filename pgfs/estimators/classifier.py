@@ -15,7 +15,6 @@ from pgfs.acquisition.objective import ErrorCost
 from pgfs.acquisition.policies.registry import AnyPolicy
 from pgfs.errors import InputError
 from pgfs.estimators.base import AS_IT_IS, AcquisitionEstimator, AnyCosts
-from pgfs.estimators.ensemble import PREDICTORS
 from pgfs.estimators.frontier import measure_classes
 from pgfs.estimators.model import Learned, NetworkModel
 
@@ -123,7 +122,7 @@ class AcquisitionClassifier(ClassifierMixin, AcquisitionEstimator):
         informative_missing: bool | Iterable[str] = False,
         features: Iterable[str] | None = None,
         max_features: int = 40,
-        deciders: Sequence[Any] = tuple(PREDICTORS),
+        deciders: Sequence[Any] = ("gaussians", "linear", "trees", "additive", "masked-trees", "perceptron"),
         classifiers: Mapping[str, Any] | Sequence[Any] | None = None,
         policy: AnyPolicy = "auto",
         aim: Literal["all", "most"] = "all",

@@ -41,7 +41,8 @@ _QUANTILES = np.linspace(0, 1, 201)
 def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
     config, final = held_out.config, held_out.final
     policy = Strategy(Scoring(), "greedy" if config.policy == "auto" else config.policy)
-    rows, steps = held_out.some_rows(min(_TRIAL_ROWS, held_out.most_rows)), min(held_out.steps, TRIAL_STEPS)
+    rows = held_out.some_rows(min(_TRIAL_ROWS, held_out.most_rows))
+    steps = min(held_out.steps, TRIAL_STEPS)
     purchases = held_out.purchases(policy, rows, steps)
     evidence = held_out.evidence([own.masks for own in purchases])
     off_policy = held_out.off_policy(purchases)
@@ -102,7 +103,8 @@ def _cases(
     _, targets, weights = held_out.truths(masks)
     independent = sum(len(np.unique(own.rows)) for own in masks) / held_out.data.design_effect
     weights = np.repeat(weights * share * independent / coverage.size, coverage.shape[1])
-    evidence, targets = evidence.reshape(-1, *evidence.shape[2:]), np.repeat(targets, coverage.shape[1])
+    evidence = evidence.reshape(-1, *evidence.shape[2:])
+    targets = np.repeat(targets, coverage.shape[1])
     return StackingCases(evidence, coverage.ravel(), targets, weights)
 
 
@@ -203,10 +205,8 @@ def _train_experts(held_out: HeldOutRows, policy: Strategy) -> None:
     ):
         for name, expert in classifiers_in(fold.model.experts).items():
             rows = held_out.rng.permutation(len(fold.table.classes))[:5000]
-            masks, scores = (
-                simulator.purchases(fold.table, rows, policy, held_out.steps).masks,
-                fold.sample.scores[rows],
-            )
+            masks = simulator.purchases(fold.table, rows, policy, held_out.steps).masks
+            scores = fold.sample.scores[rows]
             fold.model.experts[name] = expert.fit(
                 scores, masks.orders, masks.ends, fold.table.classes[rows], held_out.rng
             )

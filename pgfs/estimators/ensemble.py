@@ -16,22 +16,24 @@ from pgfs._compile.kernels import lean_kernel, on_demand, subroutine
 from pgfs._compile.linking import by_reference, span
 from pgfs._utils.arrays import Flags, Floats, Integers, Points
 from pgfs.estimators.predictors.additive import Additive, AdditiveState
-from pgfs.estimators.predictors.base import Observed, predict
+from pgfs.estimators.predictors.base import Observed, Predictor, predict
 from pgfs.estimators.predictors.gaussians import Gaussians, GaussianState
 from pgfs.estimators.predictors.perceptron import Perceptron, PerceptronState
+from pgfs.estimators.predictors.ridge import Ridge, RidgeState
 from pgfs.estimators.predictors.scales import Scales
 from pgfs.estimators.predictors.trees import Trees, TreeState
 
-PREDICTORS: dict[str, Any] = {
+PREDICTORS: dict[str, type[Predictor]] = {
     "gaussians": Gaussians,
     "linear": Gaussians,
     "trees": Trees,
+    "ridge": Ridge,
     "additive": Additive,
     "masked-trees": Trees,
     "perceptron": Perceptron,
 }
 """The built-in predictors, in the order of `Ensemble`'s fields."""
-NETWORK, GAUSSIANS, LINEAR, TREES, ADDITIVE, MASKED_TREES, PERCEPTRON, EXTERNAL = range(8)
+NETWORK, GAUSSIANS, LINEAR, TREES, RIDGE, ADDITIVE, MASKED_TREES, PERCEPTRON, EXTERNAL = range(9)
 """The members' slots. A user's estimators come last."""
 
 _LEAST_LIKELIHOOD = 1e-4
@@ -76,6 +78,7 @@ class Ensemble(NamedTuple):
     gaussians: GaussianState
     linear: GaussianState
     trees: TreeState
+    ridge: RidgeState
     additive: AdditiveState
     masked_trees: TreeState
     perceptron: PerceptronState
@@ -159,7 +162,8 @@ def _from_margins(ensemble: Ensemble, slot: int) -> None:
     if len(likelihoods) == 1:
         ensemble.evidence[slot, 0] = margins[0]
         return
-    skipped, highest = len(likelihoods) - len(margins), 0.0 if len(margins) == 1 else -np.inf
+    skipped = len(likelihoods) - len(margins)
+    highest = 0.0 if len(margins) == 1 else -np.inf
     for output in range(len(margins)):
         highest = max(highest, margins[output])
     for label in range(len(likelihoods)):
@@ -182,28 +186,18 @@ def gather_evidence(ensemble: Ensemble, n_seen: int, network: Floats, wanted: Fl
         for label in range(len(network)):
             ensemble.likelihoods[NETWORK, label] = network[label] / ensemble.prior[label]
         _note_evidence(ensemble, NETWORK)
+    needs_additive = wanted[MASKED_TREES] + wanted[PERCEPTRON] > 0 and len(ensemble.additive.sums) > 0
     for slot in range(1, len(wanted)):
-        is_base = (
-            slot == ADDITIVE and wanted[MASKED_TREES] + wanted[PERCEPTRON] > 0 and len(ensemble.additive.sums)
-        )
-        if not (wanted[slot] > 0 or is_base):
+        if not (wanted[slot] > 0 or (slot == ADDITIVE and needs_additive)):
             continue
         if slot <= LINEAR:
-            run_predictor(
-                ensemble.gaussians if slot == GAUSSIANS else ensemble.linear,
-                ensemble,
-                slot,
-                n_seen,
-                margins[slot],
-            )
+            gaussians = ensemble.gaussians if slot == GAUSSIANS else ensemble.linear
+            run_predictor(gaussians, ensemble, slot, n_seen, margins[slot])
         elif slot in (TREES, MASKED_TREES):
-            run_predictor(
-                ensemble.trees if slot == TREES else ensemble.masked_trees,
-                ensemble,
-                slot,
-                n_seen,
-                margins[slot],
-            )
+            trees = ensemble.trees if slot == TREES else ensemble.masked_trees
+            run_predictor(trees, ensemble, slot, n_seen, margins[slot])
+        elif slot == RIDGE:
+            run_predictor(ensemble.ridge, ensemble, slot, n_seen, margins[slot])
         elif slot == ADDITIVE:
             run_predictor(ensemble.additive, ensemble, slot, n_seen, margins[slot])
         elif slot == PERCEPTRON:
@@ -291,9 +285,11 @@ def fit_stacking(
     stacking = Stacking(knots, np.zeros((len(knots), n_slots)), np.zeros((len(knots), width)))
     # Cases come last, because sums over a short last axis are slow.
     evidence = np.ascontiguousarray(cases.evidence[:, slots].transpose(1, 2, 0))
-    shares, weights = stacking.shares(cases.coverage).astype(np.float32), cases.weights.astype(np.float32)
+    shares = stacking.shares(cases.coverage).astype(np.float32)
+    weights = cases.weights.astype(np.float32)
     if width == 1:
-        targets, offsets = cases.targets[None].astype(np.float32), np.zeros((1, 1), np.float32)
+        targets = cases.targets[None].astype(np.float32)
+        offsets = np.zeros((1, 1), np.float32)
         by_knot = (weights * (evidence.mean(axis=0) - targets)[0] ** 2) @ shares / (weights @ shares + 1e-9)
         weights = weights / (shares @ by_knot + 1e-4)  # as if each coverage had its own variance
     else:
@@ -311,7 +307,8 @@ def fit_stacking(
             margins -= margins.max(axis=0)
             odds = np.exp(margins)
             totals = odds.sum(axis=0)
-            losses, errors = np.log(totals) - np.einsum("cr,cr->r", margins, targets), odds / totals - targets
+            losses = np.log(totals) - np.einsum("cr,cr->r", margins, targets)
+            errors = odds / totals - targets
         errors *= weights
         slopes = np.vstack([np.einsum("mcr,cr->mr", evidence, errors), errors]) @ shares
         return float(np.sum(losses * weights, dtype=np.float64)), slopes.T
@@ -340,7 +337,8 @@ def fit_stacking(
         table = found.x.reshape(table.shape)
         is_slight = (table < _LEAST_WEIGHT) & (usual > 0)  # such a member is not worth its time
         table[is_slight] = highest[is_slight] = 0
-    stacking.weights[:, slots], stacking.biases[:] = table[:, : len(slots)], table[:, len(slots) :]
+    stacking.weights[:, slots] = table[:, : len(slots)]
+    stacking.biases[:] = table[:, len(slots) :]
     if width == 1:
         errors = stacking.margins(cases.evidence, cases.coverage)[:, 0] - cases.targets
         return stacking, float(np.average(errors**2, weights=cases.weights))

@@ -23,6 +23,7 @@ from pgfs.estimators.predictors.additive import Additive
 from pgfs.estimators.predictors.external import External
 from pgfs.estimators.predictors.gaussians import Gaussians
 from pgfs.estimators.predictors.perceptron import Perceptron
+from pgfs.estimators.predictors.ridge import Ridge
 from pgfs.estimators.predictors.scales import Scales
 from pgfs.estimators.predictors.trees import Trees
 from pgfs.estimators.preparation import (
@@ -51,14 +52,16 @@ def learn(
     X: Any, y: Any, groups: Any, sample_weight: Any, settings: Mapping[str, Any], task: str
 ) -> Learned | NetworkModel:
     """`settings` are an estimator's parameters."""
-    config, frame, rng = Config.of(settings), as_frame(X), as_generator(settings["random_state"])
+    config = Config.of(settings)
+    frame = as_frame(X)
+    rng = as_generator(settings["random_state"])
     columns, names = Names(frame.columns, "column"), frame.columns
     if settings["features"] is not None:
         names = names[sorted({*map(columns.index, as_list(settings["features"]))})]
     labels = label_frame(frame[names], y, columns, task)
     is_single, n_given = task == "classification" and labels.shape[1] == 1, len(frame)
     _check_settings(settings, labels.shape[1], task, isinstance(config.policy, Method))
-    _check_deciders(config.estimators, task)
+    _check_deciders(config, task)
     origins, weights = np.arange(n_given), as_weights(sample_weight, n_given)
     if weights is not None:
         classes = pd.factorize(labels.iloc[:, 0])[0] if is_single else np.zeros(n_given, np.intp)
@@ -160,9 +163,11 @@ def _check_settings(settings: Mapping[str, Any], n_targets: int, task: str, is_p
         )
 
 
-def _check_deciders(estimators: Mapping[str, Any], task: str) -> None:
+def _check_deciders(config: Config, task: str) -> None:
+    if task != "regression" and "ridge" in config.deciders:
+        raise InputError("The decider 'ridge' estimates numbers. For classes, use 'linear' or 'additive'.")
     due, is_wrong = ("regressor", is_classifier) if task == "regression" else ("classifier", is_regressor)
-    for name, estimator in estimators.items():
+    for name, estimator in config.estimators.items():
         if hasattr(estimator, "__sklearn_tags__") and is_wrong(estimator):
             raise InputError(f"The decider {name!r} must be a {due}, as the model is.")
 
@@ -172,7 +177,8 @@ def _prevalence(prevalence: Any, table: CodedTable, shares: Floats) -> Floats:
         return shares
     if not isinstance(prevalence, Mapping | pd.Series):
         raise InputError(f"prevalence must map classes to their shares, not {prevalence!r}.")
-    classes, shares = Names(table.target.states, "class"), np.full(table.n_classes, np.nan)
+    classes = Names(table.target.states, "class")
+    shares = np.full(table.n_classes, np.nan)
     for label, share in prevalence.items():
         shares[classes.index(label)] = as_amount(share, f"The prevalence of {label!r}")
     if np.isnan(shares).sum() == 1:
@@ -206,9 +212,9 @@ def reprice(
         learned = learned._replace(scoring=learned.scoring._replace(value_weight=0.0))
         model = model._replace(groups=groups)
     simulator = Simulator(model, learned.scale, None if len(learned.scale.centres) else error_cost)
-    steps, usual = (
-        len(pd.unique(groups)),
-        Strategy(learned.scoring, ("auto" if learned.searches else "greedy") if policy == "auto" else policy),
+    steps = len(pd.unique(groups))
+    usual = Strategy(
+        learned.scoring, ("auto" if learned.searches else "greedy") if policy == "auto" else policy
     )
     table = sample_table(model, int(np.clip(_REPRICED_CELLS / (steps + 1) / len(model.prior), 300, 3000)))
 
@@ -235,7 +241,7 @@ def _reordered(learned: Learned, order: Columns) -> Learned:
 
     def moved(own: Any) -> Any:
         match own:
-            case Gaussians():
+            case Gaussians() | Ridge():
                 return own._replace(columns=places[own.columns])
             case Trees():
                 columns = np.where(own.columns < 0, -1, places[own.columns]).astype(np.int32)

@@ -22,7 +22,8 @@ def usual_budgets(bills: Floats, losses: Floats) -> list[float]:
     """Mean budgets evenly spaced along a curve, so that most of them lie where the loss falls."""
     if not bills.max():
         return [0.0]
-    bills, losses = np.append(0, bills), np.minimum.accumulate(np.append(losses[0], losses))
+    bills = np.append(0, bills)
+    losses = np.minimum.accumulate(np.append(losses[0], losses))
     lengths = np.cumsum(
         np.abs(np.diff(losses, prepend=losses[0])) / (np.ptp(losses) or 1.0)
         + np.diff(bills, prepend=0) / bills[-1] / 3
@@ -42,12 +43,11 @@ def measure_classes(acquirer: TableAcquirer, frame: pd.DataFrame, labels: Any) -
     target = acquirer.problem.target.coders[0]
     truths = target.code_column(pd.Series(np.asarray(labels).ravel()))
     _check_count(len(frame), int((truths >= 0).sum()) if len(truths) == len(frame) else len(truths))
-    batch, n_classes, rows = (
-        cast(LearnedBatch, acquirer.acquire_many(frame)),
-        len(target.states),
-        np.arange(len(frame)),
-    )
-    chances, posteriors = np.eye(n_classes)[batch.states[:, 0]], batch.posteriors.to_numpy()
+    batch = cast(LearnedBatch, acquirer.acquire_many(frame))
+    n_classes = len(target.states)
+    rows = np.arange(len(frame))
+    chances = np.eye(n_classes)[batch.states[:, 0]]
+    posteriors = batch.posteriors.to_numpy()
     people = {name: expert for name, expert in acquirer.experts.items() if isinstance(expert, Person)}
     for name, person in people.items():
         theirs = batch.deferrals & (batch.deciders == name)
@@ -81,7 +81,8 @@ def measure_numbers(acquirer: TableAcquirer, frame: pd.DataFrame, y: Any) -> dic
     truths = target_numbers(flat_target(y), str(acquirer.target))
     _check_count(len(frame), len(truths))
     batch = cast(RegressionBatch, acquirer.acquire_many(frame))
-    squares, (low, high) = (batch.decisions.to_numpy() - truths) ** 2, batch.intervals().to_numpy().T
+    squares = (batch.decisions.to_numpy() - truths) ** 2
+    (low, high) = batch.intervals().to_numpy().T
     error_cost: Any = acquirer.usual_error_cost if acquirer.error_cost is None else acquirer.error_cost
     return {
         "mean_cost": batch.costs.mean(),

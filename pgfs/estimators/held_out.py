@@ -158,10 +158,8 @@ class HeldOutRows:
             else rng.integers(len(like.rows), size=count)
         )
         ranks = np.argsort(like.orders[picks], axis=1).astype(np.float32)
-        kinds, by_group = (
-            rng.random((count, 1)) / max(off_policy, 1e-9),
-            rng.random((count, groups.max() + 1))[:, groups],
-        )
+        kinds = rng.random((count, 1)) / max(off_policy, 1e-9)
+        by_group = rng.random((count, groups.max() + 1))[:, groups]
         is_lost = (kinds < 1) & (by_group < 0.3) & ~fold.is_free
         ranks = np.where(is_lost, ranks + len(groups), ranks)
         ranks = np.where(kinds < 0.55, by_group - fold.is_free, ranks)
@@ -201,10 +199,8 @@ class HeldOutRows:
             [fold.held_out_rows[own.rows] for fold, own in zip(self.folds, masks, strict=True)]
         )
         rows = np.repeat(rows, len(seen) // len(rows))
-        sample, is_test = (
-            self.final.sample,
-            (rows if self.data.groups is None else self.data.groups[rows]) % 5 == 0,
-        )
+        sample = self.final.sample
+        is_test = (rows if self.data.groups is None else self.data.groups[rows]) % 5 == 0
         test, copies = (
             Masked(sample, rows[own], seen[own], offsets[own], targets[own]) for own in (is_test, ~is_test)
         )

@@ -35,10 +35,8 @@ def add_masked_predictors(held_out: HeldOutRows, purchases: list[Purchases], sta
     """The masks are those that the policy gave other rows, so they say nothing of a row's own label."""
     config, folds, weights = held_out.config, [held_out.final, *held_out.folds], stacking.weights.mean(axis=0)
     # They pay where discriminative models already hold their own, or where there are no others.
-    is_large, discriminative = (
-        len(held_out.final.table.classes) > 1500,
-        weights[[LINEAR, TREES, ADDITIVE]].sum(),
-    )
+    is_large = len(held_out.final.table.classes) > 1500
+    discriminative = weights[[LINEAR, TREES, ADDITIVE]].sum()
     is_promising = (
         held_out.has_panels or held_out.is_number or (is_large and discriminative > 0.6 * weights.sum())
     )
@@ -96,10 +94,8 @@ def _copies(
         masks = Masks._make(
             part[np.lexsort(masks.orders.T[::-1])] for part in masks
         )  # like orders share work
-        rows, seen = (
-            np.repeat(masks.rows, 2),
-            seen_columns(np.repeat(masks.orders, 2, axis=0), masks.ends.ravel()),
-        )
+        rows = np.repeat(masks.rows, 2)
+        seen = seen_columns(np.repeat(masks.orders, 2, axis=0), masks.ends.ravel())
         return Masked(own, rows, seen, margins(table, masks, ADDITIVE) + sample.prior_margins, targets[rows])
 
     (count, width), targets = sample.values.shape, sample.targets

@@ -35,7 +35,8 @@ def _learned(saved: dict[str, Any]) -> Learned:
         raise FormatError("the steps do not match the columns")
     predictors = {name: _predictor(name, parts, len(names)) for name, parts in deciders.items()}
     # Weights went by the number of values seen, which is the coverage if all columns count alike.
-    evenly, each = np.full(len(names), 1 / len(names)), np.arange(len(names), dtype=np.int64)
+    evenly = np.full(len(names), 1 / len(names))
+    each = np.arange(len(names), dtype=np.int64)
     model = Model(
         network, target, costs, scales, predictors, evenly, each, np.ones(len(names), bool), experts
     )
@@ -54,7 +55,8 @@ def _learned(saved: dict[str, Any]) -> Learned:
         for name, start, stop in zip(names, scales.bounds, scales.bounds[1:], strict=False)
         if isinstance(network.coder(name), Bins)
     }
-    trajectories, target_weights = Trajectories(*trials), views.max(axis=(1, 2), initial=0)
+    trajectories = Trajectories(*trials)
+    target_weights = views.max(axis=(1, 2), initial=0)
     return Learned(
         model, stacking, scoring, (trajectories,), columns, ranges, searches, relevance, usual_error_cost,
         target_weights, steps_by_feature=True, identity=digestible(old),

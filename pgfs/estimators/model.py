@@ -9,7 +9,7 @@ from pgfs._compile.linking import by_reference
 from pgfs._utils.arrays import Codes, Flags, Floats, Integers, Points
 from pgfs.acquisition.published.method import Method
 from pgfs.costs.costs import Costs
-from pgfs.estimators.ensemble import ADDITIVE, EXTERNAL, LINEAR, PREDICTORS, Stacking
+from pgfs.estimators.ensemble import ADDITIVE, EXTERNAL, LINEAR, PREDICTORS, RIDGE, Stacking
 from pgfs.estimators.predictors.perceptron import Perceptron
 from pgfs.estimators.predictors.scales import Scales
 from pgfs.graphs import Network
@@ -54,7 +54,8 @@ class TargetScale(NamedTuple):
 @subroutine
 def moments(scale: TargetScale, margin: Any, variance: Any) -> tuple[Any, Any]:
     """The target's mean, and its variance over that of all rows, if it is normal on the modelled scale."""
-    mean, variance = margin * scale.deviation + scale.mean, variance * scale.deviation**2
+    mean = margin * scale.deviation + scale.mean
+    variance = variance * scale.deviation**2
     if scale.is_curved:
         growth = np.exp(variance)
         mean, variance = np.sinh(mean) * np.sqrt(growth), (growth - 1) * (growth * np.cosh(2 * mean) + 1) / 2
@@ -101,12 +102,15 @@ class Scoring(NamedTuple):
     """Of that estimate against the network's, in a geometric mean."""
     synergy: Floats = np.empty(0)
     """By column: a share of the uncertainty with which it is credited, for informing only with others."""
+    by_ridge: bool = False
+    """Whether the variance that ridge regression would explain stands in for the network's information."""
 
 
 def needed_slots(stacking: Stacking, scoring: Scoring) -> Flags:
     """Those that have a weight, that forecast, or from which another starts."""
     needed = stacking.used
     needed[: LINEAR + 1] |= scoring.forecast_weights.any(axis=0)
+    needed[RIDGE] |= scoring.by_ridge
     needed[ADDITIVE] = needed[ADDITIVE:EXTERNAL].any()
     return needed
 

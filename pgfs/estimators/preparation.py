@@ -52,7 +52,10 @@ def with_empty_states(table: CodedTable, informative: Any, columns: Names) -> Co
     """The table in which an empty cell of the `informative` columns is a paid result."""
     is_flag = isinstance(informative, bool | np.bool_)
     wanted = table.names * bool(informative) if is_flag else map(columns.name, as_list(informative))
-    named, coders, values, codes = set(wanted), list(table.coders), table.values.copy("F"), table.codes.copy()
+    named = set(wanted)
+    coders = list(table.coders)
+    values = table.values.copy("F")
+    codes = table.codes.copy()
     for at, (name, coder) in enumerate(zip(table.names, table.coders, strict=True)):
         if name not in named or not isinstance(coder, Bins | Categories):
             continue
@@ -166,7 +169,8 @@ def complete(table: CodedTable, splits: Folds, rng: Generator) -> CodedTable:
     values, sizes = table.values.copy("F"), n_categories(table.coders)
     for column in np.flatnonzero(np.isinf(values).any(axis=0)):
         own, coder = values[:, column], table.coders[column]
-        is_empty, finite = (own == EMPTY) & isinstance(coder, BinsWithEmpty), own[np.isfinite(own)]
+        is_empty = (own == EMPTY) & isinstance(coder, BinsWithEmpty)
+        finite = own[np.isfinite(own)]
         own[:] = np.where(is_empty, EMPTY, own.clip(finite.min(initial=np.inf), finite.max(initial=-np.inf)))
     if (gaps := np.isnan(values)).any():
         strata = table.classes.astype(np.int64)
@@ -204,7 +208,8 @@ def _match_donors(
             donors = donors[np.argsort(keys[donors])]
             first, stop = (strata[donors].searchsorted(strata[empty], side) for side in ("left", "right"))
             places = keys[donors].searchsorted(keys[empty]) + rng.integers(-_DONORS, _DONORS, len(empty))
-            empty, chosen = empty[first < stop], donors[places.clip(first, stop - 1)[first < stop]]
+            empty = empty[first < stop]
+            chosen = donors[places.clip(first, stop - 1)[first < stop]]
             values[empty, column], scores[empty, column] = values[chosen, column], scores[chosen, column]
             inputs[:, ~others] = (scores[:, column] - centres[:, column])[:, None]
     for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):

@@ -40,9 +40,8 @@ class AcquisitionRegressor(RegressorMixin, AcquisitionEstimator):
     max_features : int, default 40
         The most columns that are for sale, a panel counting as one. Free columns are kept besides.
     deciders : list of str or estimators
-        The predictors that are stacked with the network: any of "trees", "additive", "masked-trees"
-        and "perceptron", which by default are all tried, and any
-        scikit-learn estimators.
+        The predictors that are stacked with the network: any of "gaussians", "trees", "ridge", "additive",
+        "masked-trees" and "perceptron", which by default are all tried, and any scikit-learn estimators.
     policy : str or Policy, default "auto"
         What picks the next feature, as in `Acquirer`. It sees the target as a few ranges.
     cv : int, splitter or list of splits, optional
@@ -95,7 +94,7 @@ class AcquisitionRegressor(RegressorMixin, AcquisitionEstimator):
         informative_missing: bool | Iterable[str] = False,
         features: Iterable[str] | None = None,
         max_features: int = 40,
-        deciders: Sequence[Any] = ("trees", "additive", "masked-trees", "perceptron"),
+        deciders: Sequence[Any] = ("gaussians", "trees", "ridge", "additive", "masked-trees", "perceptron"),
         policy: AnyPolicy = "auto",
         cv: Any = None,
         n_jobs: int | None = None,

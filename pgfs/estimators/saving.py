@@ -31,6 +31,7 @@ from pgfs.estimators.model import (
 from pgfs.estimators.predictors.additive import Additive
 from pgfs.estimators.predictors.gaussians import Gaussians
 from pgfs.estimators.predictors.perceptron import Perceptron
+from pgfs.estimators.predictors.ridge import Ridge
 from pgfs.estimators.predictors.scales import Scales
 from pgfs.estimators.predictors.trees import Trees
 from pgfs.estimators.validation import check_learned
@@ -52,7 +53,7 @@ Arrays = dict[str, np.ndarray]
 
 _RECORDS: list[Any] = [
     *(Learned, Model, Stacking, Scoring, Spread, Spare, TargetScale, Trajectories, Paths, Relevance),
-    *(Scales, Gaussians, Trees, Additive, Perceptron),
+    *(Scales, Gaussians, Trees, Additive, Perceptron, Ridge),
     *(NetworkModel, Trained, Tree),
 ]
 

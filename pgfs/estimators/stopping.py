@@ -49,6 +49,8 @@ class Loss(NamedTuple):
     budget: float = np.inf
     confidence: float = np.inf
     least_variance: float = -1.0
+    is_simulated: bool = False
+    """Whether the trajectories are those of rows drawn from the network."""
 
     def risks(self, posteriors: np.ndarray) -> Floats:
         """As the belief works them out: in money for errors, and otherwise in `unit`s."""
@@ -69,6 +71,8 @@ class Loss(NamedTuple):
             )
         if self.kind == LOG_LOSS:
             return -self.unit * np.einsum("rk,rsk->rs", last[:, 0], np.log(posteriors + 1e-7))
+        if self.is_simulated:  # such rows lack the fine correlations on which a last estimate rests
+            return self.unit * self.risks(posteriors)
         return self.unit * ((posteriors[..., 0] - last[..., 0]) ** 2 + last[..., 1])
 
     def is_settled(self, posteriors: np.ndarray) -> Flags:
@@ -148,10 +152,8 @@ class Stopping:
         self._shape = len(self._cuts[0]) + 1, len(self._cuts[1]) + 1
         self._held_out = self._in_folds = self._in_final = self._cells(paths)
         if trajectories.in_folds is not None and trajectories.in_final is not None:
-            self._in_folds, self._in_final = (
-                self._cells(trajectories.in_folds),
-                self._cells(trajectories.in_final),
-            )
+            self._in_folds = self._cells(trajectories.in_folds)
+            self._in_final = self._cells(trajectories.in_final)
 
         # If nothing is free, the folds' first cells differ only by chance, and the final model has just one.
         self._start_alike = bool(np.ptp(posteriors[:, 0], axis=0).max() < 1e-6)
@@ -164,7 +166,8 @@ class Stopping:
         affordable = self._held_out.bills[..., None] + deferral.prices <= money_left(loss.budget, 0.0)
         self._savings = savings.reshape(count, steps, -1) * (affordable & ~self._settled[..., None])
 
-        self._losses, prices = loss.hindsight(posteriors), np.append(paths.prices, deferral.prices)
+        self._losses = loss.hindsight(posteriors)
+        prices = np.append(paths.prices, deferral.prices)
         worst = loss.table.max() if loss.kind == ERRORS else self._losses.max()
         self._most_rate = 2 * (worst or 1.0) / prices.min(where=prices > 0, initial=prices.max() or 1.0)
         self._price_of_money, self._least_rate = least_rate, max(least_rate, _LEAST_RATE * self._most_rate)
@@ -229,7 +232,8 @@ class Stopping:
         return np.unique(cuts).astype(np.float64) * (1 - 1e-5)  # clear of the values, which are rounded
 
     def _cells(self, paths: Paths) -> _Cells:
-        risks, paid = self._loss.risks(paths.posteriors), np.minimum(paths.bills, self._loss.budget)
+        risks = self._loss.risks(paths.posteriors)
+        paid = np.minimum(paths.bills, self._loss.budget)
         risk_bins = np.searchsorted(self._cuts[0], risks, "right")
         cells = risk_bins * self._shape[1] + np.searchsorted(self._cuts[1], paths.gains, "right")
         return _Cells(cells, paths.prices, paid, risks, row_weights(paths.classes, self._prior) / len(cells))
@@ -247,7 +251,9 @@ class Stopping:
         worth, sums = np.zeros((steps, n_cells)), np.zeros((n_cells, 2 * len(rates)))
         final_loss, to_pay = on_stopping(-1), np.zeros((count, len(rates)))
         for step in reversed(range(steps - 1)):
-            stopping, cells, paying = on_stopping(step), rows.cells[:, step], rows.prices[:, step] > 0
+            stopping = on_stopping(step)
+            cells = rows.cells[:, step]
+            paying = rows.prices[:, step] > 0
             to_pay += rows.prices[:, step, None]
             by_cell = sparse.csc_array((rows.weights * paying, cells, np.arange(count + 1)), (n_cells, count))
             sums = _CARRIED_BACK * sums + np.hstack([by_cell @ (stopping - final_loss), by_cell @ to_pay])
@@ -347,7 +353,8 @@ def weights_for_recall(
     weights, short = np.ones(len(counts)), list(recalls)
     for attempt in range(2 * len(recalls)):
         label = short[0]
-        low, high = math.log(least if attempt == 0 and len(recalls) == 1 else weights[label]), math.log(1e5)
+        low = math.log(least if attempt == 0 and len(recalls) == 1 else weights[label])
+        high = math.log(1e5)
         for _ in range(9):
             weights[label] = math.exp(middle := (low + high) / 2)
             low, high = (middle, high) if label in falls_short(weights) else (low, middle)

@@ -29,6 +29,7 @@ from pgfs.estimators.model import Learned, Model, Spare, TargetScale, moments
 from pgfs.estimators.predictors.additive import fit_additive, fit_terms
 from pgfs.estimators.predictors.base import Binomial, LossFamily, Multinomial, Normal, TrainingRows
 from pgfs.estimators.predictors.gaussians import fit_linear, fit_mixtures
+from pgfs.estimators.predictors.ridge import fit_ridge
 from pgfs.estimators.predictors.scales import Scales, category_line, number_line
 from pgfs.estimators.predictors.trees import fit_trees
 from pgfs.estimators.preparation import TrainingTable, complete, n_categories, recut
@@ -171,10 +172,8 @@ class Training:
         kept = varied[is_free[varied] | np.isin(groups[varied], bought)]
         costs = shortlist(self.costs, (table.names[at] for at in kept))
         positions = np.array([position[name] for name in costs.features])
-        groups, ranks = (
-            column_groups(costs),
-            pd.Index(varied).get_indexer(pd.Index(positions)) % (len(varied) + 1),
-        )
+        groups = column_groups(costs)
+        ranks = pd.Index(varied).get_indexer(pd.Index(positions)) % (len(varied) + 1)
 
         is_single = (np.bincount(groups)[groups] == 1) & ~is_free[positions]
         fits = table.sizes[positions] <= MOST_STATES
@@ -201,7 +200,8 @@ class Training:
     ) -> TrainingRows:
         whole = self._whole
         values, classes = whole.values[np.ix_(rows, columns.positions)], whole.classes[rows]
-        sizes, family = n_categories(whole.coders[at] for at in columns.positions), _family(whole)
+        sizes = n_categories(whole.coders[at] for at in columns.positions)
+        family = _family(whole)
         if whole.numbers is None:
             targets = (classes[:, None] == np.arange(whole.n_classes == 2, max(whole.n_classes, 2))).astype(
                 np.float32
@@ -218,9 +218,11 @@ class Training:
     def _target_scale(self, columns: _Columns, rng: Generator) -> TargetScale:
         """A curved scale is taken if it makes an additive model's errors likelier, and no larger."""
         whole = self._whole
-        numbers, rows = np.asarray(whole.numbers), rng.permutation(len(whole.classes))[:2000]
+        numbers = np.asarray(whole.numbers)
+        rows = rng.permutation(len(whole.classes))[:2000]
         span = np.abs(numbers).max() or 1.0
-        spread, median = float((numbers / span).std() * span) or 1.0, float(np.median(numbers))
+        spread = float((numbers / span).std() * span) or 1.0
+        median = float(np.median(numbers))
         shapes = [(median, spread, False)]
         if np.mean(((numbers - median) / spread) ** 4) > 4.5:
             origins = [(0.0, 0.05)] * bool(numbers.min() > 0) + [(numbers.min(), 0.3), (numbers.max(), 0.3)]
@@ -246,7 +248,8 @@ class Training:
         scale = scales[
             np.argmin([misfit if error <= 1.05 * fits[0][1] else np.inf for misfit, error in fits] or [0])
         ]
-        scaled, sizes = scale.apply(numbers), np.bincount(whole.classes, minlength=whole.n_classes)
+        scaled = scale.apply(numbers)
+        sizes = np.bincount(whole.classes, minlength=whole.n_classes)
         ordered, ends = np.sort(scaled), np.cumsum(sizes)[:-1].clip(1, len(scaled) - 1)
         centres = np.bincount(whole.classes, scaled, whole.n_classes) / sizes.clip(1)
         return scale._replace(
@@ -302,9 +305,11 @@ class Training:
             table, sample.rng, capacity=capacity, prior=self.prior, unused=unused, joint=columns.in_network,
             clustered=clustered,
         )  # fmt: skip
-        if table.numbers is None and len(sample.joint_columns):
+        if len(sample.joint_columns):
             fits = {"gaussians": fit_mixtures, "linear": fit_linear}
             predictors = {name: fit(sample) for name, fit in fits.items() if name in deciders}
+        if "ridge" in deciders:
+            predictors["ridge"] = fit_ridge(sample)
         additive, terms, alone = fit_additive(sample)
         if "additive" in deciders:
             predictors["additive"] = additive

@@ -32,6 +32,7 @@ from pgfs.estimators.model import (
 from pgfs.estimators.predictors.additive import Additive
 from pgfs.estimators.predictors.gaussians import Gaussians
 from pgfs.estimators.predictors.perceptron import Perceptron
+from pgfs.estimators.predictors.ridge import Ridge
 from pgfs.estimators.predictors.scales import Scales
 from pgfs.estimators.predictors.trees import MOST_LEAVES, Trees
 from pgfs.graphs import Network
@@ -51,7 +52,9 @@ _STANDARDISED = -1e8, 1e8
 def check_learned(learned: Learned | NetworkModel) -> None:
     """Refuse what no fit could have learned."""
     model = learned if isinstance(learned, NetworkModel) else _a(_a(learned, Learned).model, Model)
-    network, costs, columns = _a(model.network, Network), _a(model.costs, Costs), _a(learned.columns, tuple)
+    network = _a(model.network, Network)
+    costs = _a(model.costs, Costs)
+    columns = _a(learned.columns, tuple)
     _require(len({_a(name, str) for name in columns}) == len(columns), "a column is named twice")
     _require(
         isinstance(costs.prices, dict) and set(costs.features) <= {*columns} & {*network.variables},
@@ -71,9 +74,9 @@ def check_learned(learned: Learned | NetworkModel) -> None:
     (n_classes,) = _array("class shares", model.prior, np.float64, [_ANY], (1e-100, 1))
     is_number = _check_scale(_a(learned.scale, TargetScale), n_classes)
     width = 1 if is_number else n_classes
-    _check_model(model, n_features, n_classes, width if width > 2 else 1)
+    _check_model(model, n_features, 0 if is_number else n_classes, width if width > 2 else 1)
     _check_stacking(_a(learned.stacking, Stacking), model, width)
-    _check_scoring(_a(learned.scoring, Scoring), model)
+    _check_scoring(_a(learned.scoring, Scoring), model, is_number)
     _check_spread(_a(learned.spread, Spread), model.scales)
     _require(len(_a(learned.trajectories, tuple)) in (1, 2, 3), "there are no trajectories")
     for trajectories in learned.trajectories:
@@ -170,22 +173,35 @@ def _check_scales(scales: Scales, n_columns: int) -> int:
 
 @singledispatch
 def _check_predictor(predictor: Any, scales: Scales, n_classes: int, n_outputs: int) -> None:
+    """A numeric target has no classes."""
     raise NotImplementedError
 
 
 @_check_predictor.register
 def _check_gaussians(mixtures: Gaussians, scales: Scales, n_classes: int, n_outputs: int) -> None:
-    (size,) = _array("components", mixtures.classes, np.int64, [_ANY], (0, n_classes - 1))
-    _require(set(np.diff([-1, *mixtures.classes, n_classes])) <= {0, 1}, "the components are out of order")
-    _require(n_outputs in (n_classes, n_classes - 1), "Gaussians cannot estimate a number")
+    is_number, n_mixtures = not n_classes, max(n_classes, 1)
+    (size,) = _array("components", mixtures.classes, np.int64, [_ANY], (0, n_mixtures - 1))
+    _require(set(np.diff([-1, *mixtures.classes, n_mixtures])) <= {0, 1}, "the components are out of order")
     (width,) = _array("dimensions", mixtures.columns, np.int64, [_ANY], (0, scales.n_columns - 1))
     _require(len(np.unique(mixtures.columns)) == width, "a column is two dimensions")
+    width += is_number
     _array("shares", mixtures.shares, np.float64, [size], (1e-30, 1.001))
     _array("means", mixtures.means, np.float32, [width, size], _STANDARDISED)
     _array("covariances", mixtures.covariances, np.float32, [width, width, size], _STANDARDISED)
     # Raises unless they are positive definite, give or take their rounding, by either triangle.
     covariances = mixtures.covariances * (1 + 1e-3 * np.eye(width))[..., None]
     np.linalg.cholesky(np.concatenate([covariances.T, covariances.transpose(2, 0, 1)]))
+
+
+@_check_predictor.register
+def _check_ridge(ridge: Ridge, scales: Scales, n_classes: int, n_outputs: int) -> None:
+    _require(not n_classes, "ridge regression cannot decide among classes")
+    (width,) = _array("dimensions", ridge.columns, np.int64, [_ANY], (0, scales.n_columns - 1))
+    _require(len(np.unique(ridge.columns)) == width, "a column is two dimensions")
+    _check_scales(_a(ridge.scales, Scales), width)
+    _array("moments", ridge.moments, np.float64, [width, width + 1], _STANDARDISED)
+    _array("margins' bounds", ridge.bounds, np.float64, [2], _STANDARDISED)
+    np.linalg.cholesky([ridge.moments[:, :-1], ridge.moments[:, :-1].T])
 
 
 @_check_predictor.register
@@ -250,11 +266,13 @@ def _check_knots(knots: Any) -> int:
     return count
 
 
-def _check_scoring(scoring: Scoring, model: Model) -> None:
+def _check_scoring(scoring: Scoring, model: Model, is_number: bool) -> None:
     forecasts, n_features = scoring.forecast_weights, len(model.groups)
     _array("forecast weights", forecasts, np.float64, [len(forecasts), LINEAR + 1], _CHANCE)
     _require(not forecasts[:1, GAUSSIANS:].any(), "a forecast comes before any value")
     _require({*np.flatnonzero(forecasts.any(axis=0))} <= {*model.slots.values()}, "a forecast has no member")
+    _require(not _a(scoring.by_ridge, bool) or "ridge" in model.predictors, "a score has no member")
+    _require(not (len(forecasts) and is_number), "a number has no forecasts")
     dimensions = {len(own.columns) for own in model.predictors.values() if isinstance(own, Gaussians)}
     _require(len(dimensions) <= 1, "the Gaussians differ in their columns")
     _array("synergy", scoring.synergy, np.float64, [n_features * bool(len(scoring.synergy))], _CHANCE)

@@ -51,7 +51,8 @@ def leaves(
         inside = np.ones((tree.node_count, len(positions)), bool)
         for node in np.flatnonzero(tree.feature >= 0):  # parents come first
             axis = tree.feature[node]
-            is_left, elsewhere = positions[:, axis] <= tree.threshold[node], states.column != owners[axis]
+            is_left = positions[:, axis] <= tree.threshold[node]
+            elsewhere = states.column != owners[axis]
             inside[tree.children_left[node]] = inside[node] & (is_left | elsewhere)
             inside[tree.children_right[node]] = inside[node] & (~is_left | elsewhere)
         members.append(tree.apply(points)[:, None] == np.flatnonzero(tree.feature < 0))

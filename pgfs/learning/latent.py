@@ -112,11 +112,9 @@ def _given_class(counts: Floats) -> Floats:
 
     How far is what best predicts each row's class from the other rows.
     """
-    shares, sizes, priors = (
-        (counts.sum(axis=1, keepdims=True) + 0.5),
-        counts.sum(axis=0),
-        _PRIOR_ROWS[:, None, None],
-    )
+    shares = counts.sum(axis=1, keepdims=True) + 0.5
+    sizes = counts.sum(axis=0)
+    priors = _PRIOR_ROWS[:, None, None]
     shares /= shares.sum()
     fits = counts * np.log(((counts - 1).clip(0) + priors * shares) / ((sizes - 1).clip(0) + priors))
     rows = _PRIOR_ROWS[fits.sum(axis=(1, 2)).argmax()]
@@ -136,7 +134,8 @@ def choose_capacity(
     if joint is not None:
         if not joint.any():
             return Capacity("clusters", LADDER[-1])
-        table, candidates = table.columns(np.flatnonzero(joint).tolist()), [own[joint] for own in candidates]
+        table = table.columns(np.flatnonzero(joint).tolist())
+        candidates = [own[joint] for own in candidates]
     kinds: list[tuple[str, Any]] = [("clusters", own) for own in candidates] or [("clusters", None)]
     kinds += [("splits", None), ("leaves", None)] if np.median(table.sizes) <= MOST_BRANCHES else []
     splits = list(folds(table.classes, rng)) if splits is None else splits

@@ -44,10 +44,8 @@ class Relevance(NamedTuple):
         everywhere = np.ones((len(fine.names), fine.sizes.max()), bool)
         coarse, fine = (table.columns(columns or [0]).rows(rows) for table in (coarse, fine))
         contexts = [*_contexts(coarse, fine, everywhere[columns], _MOST_DEPTH)] if columns else []
-        states, relevant = (
-            np.tile(everywhere, (len(contexts) or 1, 1, 1)),
-            np.ones((len(contexts) or 1, len(everywhere)), bool),
-        )
+        states = np.tile(everywhere, (len(contexts) or 1, 1, 1))
+        relevant = np.ones((len(contexts) or 1, len(everywhere)), bool)
         for at, context in enumerate(contexts):
             states[at, columns], relevant[at, columns] = context
         return cls(states, relevant)
@@ -79,10 +77,8 @@ def _test_columns(table: CodedTable) -> tuple[Flags, NDArray[np.intp]]:
     """The columns on which the class depends, alone or given one other; and the strongest alone."""
     codes, width = np.asfortranarray(table.codes), len(table.names)
     alone = Strata(codes[:, :0]).test(codes, table.classes)
-    found, strongest = (
-        alone.dependent(_FALSE_ALARMS / 2 / width),
-        np.argsort(-alone.strength)[:_MOST_PARTNERS],
-    )
+    found = alone.dependent(_FALSE_ALARMS / 2 / width)
+    strongest = np.argsort(-alone.strength)[:_MOST_PARTNERS]
     for partner in strongest:
         if len(left := np.flatnonzero(~found)):
             given = Strata(codes[:, [partner]]).test(codes[:, left], table.classes)

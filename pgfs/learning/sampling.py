@@ -55,7 +55,8 @@ def fill_gaps(cells: NDArray[Any], classes: Codes, rng: np.random.Generator) -> 
 
     That keeps a column's spread, and invents no dependence between columns that are missing together.
     """
-    filled, gaps = cells.copy(), np.isnan(cells) if cells.dtype.kind == "f" else cells < 0
+    filled = cells.copy()
+    gaps = np.isnan(cells) if cells.dtype.kind == "f" else cells < 0
     by_class = np.argsort(classes, kind="stable")
     for column in np.flatnonzero(gaps.any(axis=0)):
         donors, empty = by_class[~gaps[by_class, column]], np.flatnonzero(gaps[:, column])

@@ -44,7 +44,9 @@ def screen(table: CodedTable, prices: Floats, rng: np.random.Generator) -> Colum
     ranking takes in turn the strongest, the strongest for their price, and those that repeat others least.
     """
     rows = np.concatenate(rows_by_class(table.classes, table.n_classes, _MOST_ROWS_A_CLASS, rng))
-    codes, classes, width = np.asfortranarray(table.codes[rows]), table.classes[rows], len(table.names)
+    codes = np.asfortranarray(table.codes[rows])
+    classes = table.classes[rows]
+    width = len(table.names)
     n_anchors = int(np.clip(_CELLS_TESTED / width / (len(rows) + _CELLS_A_TEST), min(2, width), width))
 
     alone = Strata(codes[:, :0]).test(codes, classes)
@@ -81,10 +83,8 @@ def screen(table: CodedTable, prices: Floats, rng: np.random.Generator) -> Colum
 def _in_triples(codes: Codes, classes: Codes) -> Floats:
     """By column, the z-score of the best product of three columns' halves with the class, or 0 if chance."""
     halves = codes > np.minimum(np.median(codes, axis=0), codes.max(axis=0) - 0.5)
-    signs, is_usual = (
-        (halves - halves.mean(axis=0)).astype(np.float32),
-        classes == np.bincount(classes).argmax(),
-    )
+    signs = (halves - halves.mean(axis=0)).astype(np.float32)
+    is_usual = classes == np.bincount(classes).argmax()
     residuals, (count, width) = (is_usual - is_usual.mean()).astype(np.float32), signs.shape
     if width < 3 or count < 100:
         return np.zeros(width)

@@ -74,7 +74,8 @@ class Smoothing(NamedTuple):
 class Smoother:
     def __init__(self, states: States, smoothing: Smoothing) -> None:
         self.states, self.shrinkage = states, smoothing.shrinkage
-        self.near, self.class_near = states.nearness(smoothing.width), states.nearness(smoothing.class_width)
+        self.near = states.nearness(smoothing.width)
+        self.class_near = states.nearness(smoothing.class_width)
 
     def typical(self, class_counts: Points) -> Points:
         """A class's distribution over each column, as a single component."""

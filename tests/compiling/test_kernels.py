@@ -10,7 +10,15 @@ import numba
 import numpy as np
 import pytest
 
-from pgfs._compile.kernels import generic, kernel, lean_kernel, specialised, subroutine, with_fixed_types
+from pgfs._compile.kernels import (
+    generic,
+    kernel,
+    lean_kernel,
+    on_demand,
+    specialised,
+    subroutine,
+    with_fixed_types,
+)
 from pgfs._compile.linking import USES_INTERNALS, by_reference, check_interrupt, span
 
 needs_internals = pytest.mark.skipif(
@@ -61,6 +69,29 @@ def test_nested_tuples_are_read_by_reference():
 
 def test_a_kernel_that_allocates_calls_lean_ones():
     assert scaled_copy(np.ones(3)).tolist() == [1, 3, 1]
+
+
+@subroutine
+@on_demand
+def scale_rarely(inner, stop) -> int:
+    return scale(inner, 0, stop)
+
+
+@lean_kernel
+def scale_rarely_if_on(outer, stop):
+    return scale_rarely(outer.inner, stop) if outer.is_on else -1
+
+
+@needs_internals
+def test_an_on_demand_callee_is_compiled_when_it_is_reached_and_raises_through_its_caller():
+    from pgfs._compile.internals import ON_DEMAND
+
+    inner, callee = Inner(np.ones(3), np.float32(2)), ON_DEMAND[__name__, "scale_rarely"]
+    assert (scale_rarely_if_on(Outer(False, inner), 2), len(callee.signatures)) == (-1, 0)
+    assert (scale_rarely_if_on(Outer(True, inner), 2), len(callee.signatures)) == (2, 1)
+    assert inner.values.tolist() == [2, 2, 1]
+    with pytest.raises(IndexError, match="past the end"):
+        scale_rarely_if_on(Outer(True, inner), 9)
 
 
 def test_a_subroutine_raises_through_its_callers():

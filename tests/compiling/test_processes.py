@@ -115,7 +115,7 @@ def test_a_terminal_is_told_once_that_kernels_are_compiling(run):
 def test_the_decorators_work_on_an_untested_numba():
     tests = str(Path(__file__).with_name("test_kernels.py"))
     program = "import pytest, sys; sys.exit(pytest.main() or 'pgfs._compile.internals' in sys.modules)"
-    assert "3 skipped" in python(LATER_NUMBA + program, "-q", "-p", "no:cacheprovider", tests)
+    assert "4 skipped" in python(LATER_NUMBA + program, "-q", "-p", "no:cacheprovider", tests)
 
 
 def test_the_demo_is_the_same_however_it_is_compiled(tmp_path):

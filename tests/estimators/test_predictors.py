@@ -1,11 +1,13 @@
 """Each compiled predictor against a slow or an independent one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import entr, expit, softmax
 from scipy.stats import multivariate_normal
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
 from pgfs._compile.kernels import kernel
@@ -15,6 +17,7 @@ from pgfs.estimators.predictors.base import (
     Binomial,
     Masked,
     Multinomial,
+    Normal,
     Observed,
     TrainingRows,
     predict,
@@ -23,6 +26,7 @@ from pgfs.estimators.predictors.base import (
 from pgfs.estimators.predictors.forecasts import Forecasts, forecast
 from pgfs.estimators.predictors.gaussians import fit_linear, fit_mixtures
 from pgfs.estimators.predictors.perceptron import fit_perceptrons, input_functions
+from pgfs.estimators.predictors.ridge import explained_variances, fit_ridge
 from pgfs.estimators.predictors.scales import Scales, number_line
 from pgfs.estimators.predictors.trees import fit_masked_trees, fit_trees
 from pgfs.tables.coders import EMPTY
@@ -96,6 +100,48 @@ def test_a_linear_rule_on_a_subset_is_near_a_regression_on_that_subset(fit, colu
     found = expit(ask(fit(sample), sample, X, columns)[:, 0] + sample.prior_margins)
     assert expected.std() > 0.05
     assert np.abs(found - expected).mean() < 0.02
+
+
+def numeric_sample(X, y):
+    sample = sample_of(X, np.zeros(len(X), np.int32))
+    return replace(sample, targets=y[:, None].astype(np.float32), family=Normal())
+
+
+def linear_rows():
+    X = rows(2, 3000, 0)[0]
+    return X, X @ [0.3, -0.3, 0.2, 0, 0.1] + 0.1 * np.random.default_rng(1).normal(size=3000)
+
+
+@pytest.mark.parametrize("columns", [[1], [3, 0], [4, 1, 2, 3, 0]])
+def test_ridge_on_a_subset_matches_least_squares_on_that_subset(columns):
+    X, y = linear_rows()
+    sample = numeric_sample(X, y)
+    expected = LinearRegression().fit(X[:, columns], y).predict(X[:30, columns])
+    found = ask(fit_ridge(sample), sample, X[:30], columns)[:, 0] + sample.prior_margins
+    assert found == pytest.approx(expected, abs=2e-3)
+
+
+def test_ridge_knows_the_variance_that_each_column_would_explain():
+    X, y = linear_rows()
+    sample, observed, found = numeric_sample(X, y), Observed.empty(WIDTH), np.empty(WIDTH)
+    state = fit_ridge(sample).state(sample.scales).fresh(WIDTH)
+    predict(state, observed, record(observed, sample.scales, 0, 1, X[0, 1]), 0, 0, np.empty(1))
+    explained_variances(state, 1, found)
+    fits = [LinearRegression().fit(X[:, [1, other]], y).score(X[:, [1, other]], y) for other in range(WIDTH)]
+    assert found == pytest.approx((np.array(fits) - fits[1]) * y.var(), abs=1e-3)
+
+
+@pytest.mark.parametrize("columns", [[2], [4, 0, 1]])
+def test_mixtures_give_a_numbers_conditional_mean(columns):
+    sample = numeric_sample(*(part[:400] for part in linear_rows()))
+    mixture, scores = fit_mixtures(sample), sample.scores[:10, columns]
+    weights, means = [], []
+    for share, mean, covariance in zip(mixture.shares, mixture.means.T, mixture.covariances.T, strict=True):
+        seen = covariance[np.ix_(columns, columns)]
+        weights.append(share * multivariate_normal(mean[columns], seen).pdf(scores))
+        means.append(mean[-1] + (scores - mean[columns]) @ np.linalg.solve(seen, covariance[columns, -1]))
+    found = ask(mixture, sample, sample.values[:10], columns)[:, 0]
+    assert found == pytest.approx(np.average(means, axis=0, weights=weights), abs=1e-4)
 
 
 def test_an_additive_model_finds_a_curve_and_an_empty_cell_and_ignores_noise():

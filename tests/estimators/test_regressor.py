@@ -37,7 +37,8 @@ def test_it_nears_the_true_mean_of_a_skewed_target(model):
 def test_budgets_hold_and_intervals_cover(model, mean_budget):
     batch = model.with_budget(mean_budget).acquire_many(X)
     assert batch.costs.mean() == pytest.approx(mean_budget, abs=0.35)
-    assert batch.decisions.mean() == pytest.approx(Y.mean(), rel=0.06)
+    seen, truth = houses(1500, seed=0)
+    assert model.with_budget(mean_budget).predict(seen).mean() == pytest.approx(truth.mean(), rel=0.04)
     for level in (0.5, 0.9):
         intervals = batch.intervals(level)
         assert Y.between(intervals["low"], intervals["high"]).mean() == pytest.approx(level, abs=0.04)
@@ -59,6 +60,26 @@ def test_heavy_tails_do_not_spoil_the_estimate():
     assert np.abs(batch.decisions - truth[1000:]).mean() < np.abs(plain - truth[1000:]).mean() + 0.25
     low, high = batch.intervals(0.9).to_numpy().T
     assert np.mean((low < y[1000:]) & (y[1000:] < high)) == pytest.approx(0.9, abs=0.04)
+
+
+def test_it_uses_the_differences_between_nearly_equal_columns(tmp_path):
+    rng = np.random.default_rng(0)
+    amounts = rng.normal(size=(500, 3))
+    bands = np.exp(-((np.linspace(0, 1, 20) - [[0.3], [0.5], [0.7]]) ** 2) / 0.05)
+    spectra = rng.normal(size=(500, 1)) + 0.02 * amounts @ bands + 1e-4 * rng.normal(size=(500, 20))
+    fitted = pgfs.AcquisitionRegressor(mean_budget=8).fit(spectra[:200], amounts[:200, 0])
+    fitted.save(tmp_path / "model.pgfs")
+    loaded = pgfs.load(tmp_path / "model.pgfs")
+    repriced = loaded.with_costs({f"x{at}": 1.0 for at in reversed(range(20))})
+    for own in (fitted, loaded, repriced):
+        assert own.score(spectra[200:], amounts[200:, 0]) > 0.95
+    with pytest.warns(pgfs.OutOfRangeWarning):
+        assert np.abs(fitted.predict(spectra[200:220] * 1e6 ** rng.integers(2, size=(20, 20)))).max() < 10
+
+
+def test_ridge_regression_is_refused_for_classes():
+    with pytest.raises(pgfs.InputError, match="'ridge' estimates numbers"):
+        pgfs.AcquisitionClassifier(deciders=["ridge"]).fit(X[:40], Y[:40] > 100)
 
 
 def test_it_stops_at_a_wanted_precision(model):

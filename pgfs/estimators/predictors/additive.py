@@ -158,7 +158,8 @@ def _basis(sample: TrainingRows) -> _Basis:
     place = np.arange(len(knots)) - first[column]
 
     # Columns are padded to one length, so that all are made orthogonal at once.
-    shares, curves = np.zeros((len(numbers), MOST_KNOTS, 1)), np.zeros((len(numbers), MOST_KNOTS, 1 + _WAVES))
+    shares = np.zeros((len(numbers), MOST_KNOTS, 1))
+    curves = np.zeros((len(numbers), MOST_KNOTS, 1 + _WAVES))
     shares[column, place, 0] = _knot_shares(sample)[knots] + 1e-9
     shares /= shares.sum(axis=1, keepdims=True)
     waves, size = np.arange(1, _WAVES + 1), sizes[column, None]

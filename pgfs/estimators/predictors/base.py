@@ -206,6 +206,10 @@ class State(Protocol):
 class Predictor(Protocol):
     """A fitted model, as a NamedTuple of arrays that can be saved."""
 
+    @classmethod
+    def none(cls) -> Self:
+        """An empty one of the same types, for the slot of a member that a model lacks."""
+
     def state(self, scales: Scales) -> State: ...
 
 

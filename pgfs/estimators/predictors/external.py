@@ -25,7 +25,8 @@ class FrameLayout(NamedTuple):
     def frame(self, values: Floats, as_categories: bool) -> pd.DataFrame:
         given, columns = dict(zip(self.coders, values.T, strict=True)), {}
         for name, dtype in self.dtypes.items():
-            column, coder = given.get(str(name), np.full(len(values), np.nan)), self.coders.get(str(name))
+            column = given.get(str(name), np.full(len(values), np.nan))
+            coder = self.coders.get(str(name))
             if coder is None or isinstance(coder, Bins):
                 columns[name] = pd.Series(np.where(np.isfinite(column), column, np.nan))
                 continue
@@ -103,7 +104,8 @@ def fit_external(
         classes, targets = np.unique(targets, return_inverse=True)
         estimator = estimator if len(classes) > 1 else DummyClassifier()
     for form in range(first_form, _NUMBERS + 1):
-        frame, own = layout.frame(values, form == _CATEGORIES), seeded_clone(estimator, sample.rng)
+        frame = layout.frame(values, form == _CATEGORIES)
+        own = seeded_clone(estimator, sample.rng)
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Skipping features without any observed values")

@@ -10,8 +10,8 @@ import numpy as np
 
 from pgfs._compile.kernels import subroutine
 from pgfs._compile.linking import by_reference, span
-from pgfs._utils.arrays import Floats, Integers, Points
-from pgfs.estimators.predictors.base import Observed, TrainingRows, predict
+from pgfs._utils.arrays import Codes, Floats, Integers, Points
+from pgfs.estimators.predictors.base import Normal, Observed, TrainingRows, predict
 from pgfs.estimators.predictors.scales import EMPTY_SCORE, Scales
 from pgfs.learning.sampling import memberships, rough_clusters, rows_by_class
 from pgfs.measures.information import plogp
@@ -38,7 +38,7 @@ class Gaussians(NamedTuple):
     means: Points
     covariances: Points
     columns: Integers
-    """The table's column for each dimension."""
+    """The table's column for each dimension. A numeric target is a last dimension, in a single class."""
 
     @classmethod
     def none(cls) -> Self:
@@ -49,19 +49,21 @@ class Gaussians(NamedTuple):
         slots = np.full(scales.n_columns, -1, np.int64)
         slots[self.columns] = np.arange(len(self.columns))
         bounds = self.classes.searchsorted(range(self.classes.max(initial=-1) + 2)).astype(np.int64)
-        means, covariances, none = self.means.copy(), self.covariances.copy(), np.empty(0, np.int64)
+        means = self.means.copy()
+        covariances = self.covariances.copy()
+        none = np.empty(0, np.int64)
         model = bounds, slots, -2 * np.log(self.shares), means, covariances, covariances.T.copy()
         nothing = np.empty(0)
-        return GaussianState(
-            *model, none, none, covariances, means, means, np.empty((0, 0)), nothing, nothing
-        )
+        scratch = none, none, covariances, means, means, means, means, np.empty((0, 0)), nothing, nothing
+        is_number = len(means) > len(self.columns)
+        return GaussianState._make([*model, is_number, *scratch])
 
 
 def fit_linear(sample: TrainingRows) -> Gaussians:
     """Linear discriminant analysis: Gaussians with one covariance give a linear rule on any subset."""
     from sklearn.covariance import ledoit_wolf
 
-    points, classes, n_classes = _points(sample), sample.classes, sample.n_classes
+    points, classes, n_classes = _points(sample)
     means = np.zeros((n_classes, points.shape[1]))
     np.add.at(means, classes, points)
     means /= np.bincount(classes, minlength=n_classes)[:, None] + 1
@@ -73,8 +75,8 @@ def fit_linear(sample: TrainingRows) -> Gaussians:
 
 def fit_mixtures(sample: TrainingRows) -> Gaussians:
     """Many small Gaussians a class, from several runs of EM laid side by side."""
-    points, rng = _points(sample), sample.rng
-    by_class = rows_by_class(sample.classes, sample.n_classes, _MOST_ROWS_A_CLASS, rng)
+    (points, classes, n_classes), rng = _points(sample), sample.rng
+    by_class = rows_by_class(classes, n_classes, _MOST_ROWS_A_CLASS, rng)
     width = points.shape[1]
     rows_each = max(20 * sample.design_effect, 1.5 * width, sum(map(len, by_class)) / _MOST_COMPONENTS)
     mixtures = []
@@ -89,13 +91,15 @@ def fit_mixtures(sample: TrainingRows) -> Gaussians:
     return _gather(mixtures, sample)
 
 
-def _points(sample: TrainingRows) -> Points:
-    """A density has no place for EMPTY, so other rows' scores stand in for it."""
+def _points(sample: TrainingRows) -> tuple[Points, Codes, int]:
+    """With their classes, and how many those are. Other rows' scores stand in for EMPTY."""
     points = sample.training_scores[:, sample.joint_columns]
     for column in np.flatnonzero((is_empty := points == EMPTY_SCORE).any(axis=0)):
         gaps = is_empty[:, column]
         points[gaps, column] = sample.rng.choice(np.append(points[~gaps, column], 0), gaps.sum())
-    return points
+    if isinstance(sample.family, Normal):
+        return np.hstack([points, sample.targets - sample.prior_margins]), 0 * sample.classes, 1
+    return points, sample.classes, sample.n_classes
 
 
 def _gather(mixtures: list[tuple[np.ndarray, np.ndarray, np.ndarray]], sample: TrainingRows) -> Gaussians:
@@ -157,12 +161,17 @@ class GaussianState(NamedTuple):
     covariances: Points
     by_component: Points
     """The covariances again, for work on a few components."""
+    is_number: bool
     levels: Integers
     """By place in the order seen: how many levels come before it."""
     dimensions: Integers
     lower: Points
     pivots: Points
     residuals: Points
+    loadings: Points
+    """A numeric target's covariance with the residuals."""
+    estimates: Points
+    """Its mean."""
     distances: Floats
     """Minus twice each component's log density, up to a constant that keeps it positive."""
     weights: Floats
@@ -175,6 +184,7 @@ class GaussianState(NamedTuple):
         return self._replace(
             levels=np.zeros(n_columns + 1, np.int64), dimensions=np.empty(width, np.int64),
             lower=like(self.covariances), pivots=like(self.means), residuals=like(self.means),
+            loadings=like(self.means), estimates=like(self.means),
             distances=np.empty((width, size)), weights=np.empty(size),
             likelihoods=np.empty(len(self.bounds) - 1),
         )  # fmt: skip
@@ -206,6 +216,14 @@ def _factor(state: GaussianState, level: int) -> None:
     for k in range(len(pivot)):  # the diagonal keeps the log variance
         spread = np.float64(max(variances[k] / LEAST_VARIANCE, np.float32(1)))
         variances[k] = plogp(spread) / spread
+    if state.is_number:
+        loading, covariance = state.loadings[level], state.covariances[dimensions[level], -1]
+        for k in range(len(loading)):
+            loading[k] = covariance[k]
+        for earlier in range(level):
+            _less_product(loading, lower[level, earlier], state.loadings[earlier])
+        for k in range(len(loading)):
+            loading[k] *= pivot[k]
 
 
 @subroutine
@@ -220,6 +238,10 @@ def _condition(state: GaussianState, level: int, score: np.float32) -> None:
     for k in range(len(pivot)):
         residual[k] *= pivot[k]
         distances[k] = before[k] + residual[k] * residual[k] + log_variances[k]
+    estimates, loading = state.estimates[level], state.loadings[level]
+    earlier_estimates = state.estimates[level - 1] if level else state.means[-1]
+    for k in range(len(pivot) * state.is_number):
+        estimates[k] = earlier_estimates[k] + loading[k] * residual[k]
 
 
 @subroutine
@@ -263,6 +285,12 @@ def _predict(
         for k in range(len(own)):
             total += own[k]
         likelihoods[label] = total
+    if state.is_number:
+        total, estimates = 0.0, state.estimates[level - 1] if level else state.means[-1]
+        for k in range(len(weights)):
+            total += weights[k] * estimates[k]
+        margins[0] = total / likelihoods[0]
+        return
     skipped = len(likelihoods) - len(margins)
     for output in range(len(margins)):
         margins[output] = np.log(likelihoods[skipped + output] / (likelihoods[0] if skipped else 1.0))

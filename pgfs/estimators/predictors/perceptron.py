@@ -112,10 +112,8 @@ class _Adam:
 
     def advance(self) -> None:
         copies, slopes = self.copies, np.empty_like(self.weights)
-        layers, (first, first_biases, second, second_biases, readout) = (
-            self._layers(self.weights),
-            self._layers(slopes),
-        )
+        layers = self._layers(self.weights)
+        (first, first_biases, second, second_biases, readout) = self._layers(slopes)
         for batch in self.rng.integers(len(copies.rows), size=(_STEPS_A_CHECK, _BATCH)):
             inputs = self.inputs[copies.rows[batch]] * self.seen[batch]
             hidden, margins = _forward(layers, inputs)

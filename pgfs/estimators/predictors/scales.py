@@ -54,7 +54,8 @@ class Scales(NamedTuple):
 
     def interpolation(self, values: Floats) -> sparse.csr_array:
         """Rows by knots. Its product with a function's values at the knots is the function at the rows."""
-        knots, fractions = np.empty(values.shape, np.int32), np.empty(values.shape, np.float32)
+        knots = np.empty(values.shape, np.int32)
+        fractions = np.empty(values.shape, np.float32)
         _locate_all(self, np.ascontiguousarray(values), knots, fractions)
         weights = np.stack([1 - fractions, fractions], axis=2) * ~np.isnan(values)[..., None]
         cells = np.stack([knots, knots + (fractions > 0)], axis=2)
@@ -108,7 +109,9 @@ def out_of_fold_scores(
     """
     folds = rng.permutation(len(values)) % _ENCODING_FOLDS
     for column in np.flatnonzero(n_categories > _FEW_CATEGORIES) if len(values) > _ENCODING_FOLDS else ():
-        codes, size, whole = values[:, column].astype(np.intp), n_categories[column], scores[:, column].copy()
+        codes = values[:, column].astype(np.intp)
+        size = n_categories[column]
+        whole = scores[:, column].copy()
         for fold in range(_ENCODING_FOLDS):
             others = folds != fold
             line = category_line(values[others, column], classes[others], size)[1]
@@ -142,7 +145,9 @@ def number_line(column: Floats) -> tuple[Floats, Floats]:
 def category_line(column: Floats, classes: Codes, n_states: int) -> tuple[Floats, Floats]:
     """Categories in order along the axis on which their classes differ most."""
     seen: Flags = column >= 0
-    codes, knots, n_classes = column[seen].astype(np.intp), np.arange(float(n_states)), classes.max() + 1
+    codes = column[seen].astype(np.intp)
+    knots = np.arange(float(n_states))
+    n_classes = classes.max() + 1
     if not len(codes):
         return knots, np.zeros(n_states)
     counts = np.bincount(codes * n_classes + classes[seen], minlength=n_states * n_classes)

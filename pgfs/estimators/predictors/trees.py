@@ -170,10 +170,8 @@ class _Booster:
         outputs, trees = zip(*self.trees, strict=True)
         lengths = [len(tree) for tree in trees]
         nodes = np.frombuffer(b"".join(tree.tobytes() for tree in trees), _NODE)
-        is_leaf, own = (
-            nodes["left"] == 0,
-            np.arange(len(nodes)) - np.repeat(np.cumsum(lengths) - lengths, lengths),
-        )
+        is_leaf = nodes["left"] == 0
+        own = np.arange(len(nodes)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         starts = np.cumsum(self.n_bins) - self.n_bins
         thresholds = np.concatenate([np.append(cuts, np.float32(np.inf)) for cuts in self.cuts])
         return Trees(
@@ -255,7 +253,8 @@ def _find_split(growth: _Growth, node: np.record, histograms: Points) -> None:
     """Set a node's value and its best split."""
     slope = curvature = 0.0
     for row in span(growth.rows, node.start, node.stop):
-        slope, curvature = slope + growth.derivatives[row, 0], curvature + growth.derivatives[row, 1]
+        slope = slope + growth.derivatives[row, 0]
+        curvature = curvature + growth.derivatives[row, 1]
     size, penalty, least = node.stop - node.start, growth.penalty, growth.least_rows
     node.value = -growth.rate * slope / (curvature + penalty)
     best = unsplit = slope * slope / (curvature + penalty)
@@ -263,7 +262,8 @@ def _find_split(growth: _Growth, node: np.record, histograms: Points) -> None:
         column, sums = growth.columns[place], histograms[place]
         has_unseen = sums[_UNSEEN, 2] > 0.5
         for unseen_left in range(1 + has_unseen):
-            g, h = np.float64(sums[_UNSEEN, 0] * unseen_left), np.float64(sums[_UNSEEN, 1] * unseen_left)
+            g = np.float64(sums[_UNSEEN, 0] * unseen_left)
+            h = np.float64(sums[_UNSEEN, 1] * unseen_left)
             count = np.float64(sums[_UNSEEN, 2] * unseen_left)
             for bin in range(growth.n_bins[column]):
                 g, h, count = g + sums[bin, 0], h + sums[bin, 1], count + sums[bin, 2]
@@ -374,7 +374,9 @@ class TreeState(NamedTuple):
     def of(cls, trees: Trees, n_columns: int) -> Self:
         own, left, right = trees.places.T
         tree, is_leaf = np.cumsum(own == 0) - 1, trees.columns < 0
-        splits, leaves, n_trees = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf), np.sum(own == 0)
+        splits = np.flatnonzero(~is_leaf)
+        leaves = np.flatnonzero(is_leaf)
+        n_trees = np.sum(own == 0)
         parents, is_right = np.full(len(own), -1), np.zeros(len(own), np.intp)
         for side, children in enumerate([left, right]):
             nodes = splits - own[splits] + children[splits]
@@ -385,7 +387,8 @@ class TreeState(NamedTuple):
         slots[used] = np.arange(len(used))
 
         cells, width = lanes * n_trees + tree[leaves], (lanes.max(initial=0) + 1) * n_trees
-        shares, below = np.ones((len(used), width), np.float32), np.zeros((len(own), 2), np.uint32)
+        shares = np.ones((len(used), width), np.float32)
+        below = np.zeros((len(own), 2), np.uint32)
         climbing, nodes = np.arange(len(leaves)), leaves
         for _ in range(MOST_LEAVES):  # all leaves climb to their roots together
             climbing, nodes = climbing[parents[nodes] >= 0], nodes[parents[nodes] >= 0]
@@ -428,7 +431,8 @@ def _rule_out(state: TreeState, level: int, column: int, score: np.float32) -> N
     for tree in range(len(after)):
         after[tree] = before[tree]
     start, stop = state.bounds[column], state.bounds[column + 1]
-    trees, thresholds = span(state.trees, start, stop), span(state.thresholds, start, stop)
+    trees = span(state.trees, start, stop)
+    thresholds = span(state.thresholds, start, stop)
     for split in range(len(trees)):
         after[trees[split]] &= state.kept[np.uint64(start + split), np.uint64(score > thresholds[split])]
 
@@ -444,11 +448,9 @@ def _predict(
             continue
         _rule_out(state, level, column, observed.scores[place])
         if place >= same_columns:
-            before, after, gains = (
-                state.amounts[level],
-                state.amounts[level + 1],
-                state.gains[state.slots[column]],
-            )
+            before = state.amounts[level]
+            after = state.amounts[level + 1]
+            gains = state.gains[state.slots[column]]
             for leaf in range(len(after)):
                 after[leaf] = before[leaf] * gains[leaf]
     level, sums = state.levels[n_seen], state.sums
@@ -456,7 +458,8 @@ def _predict(
     for tree in range(n_trees):
         sums[tree] = 0
     for lane in range(state.amounts.shape[1] // max(n_trees, 1)):
-        amounts, bit = span(state.amounts[level], lane * n_trees, (lane + 1) * n_trees), np.uint32(1 << lane)
+        amounts = span(state.amounts[level], lane * n_trees, (lane + 1) * n_trees)
+        bit = np.uint32(1 << lane)
         for tree in range(n_trees):
             sums[tree] += amounts[tree] * np.float32(np.uint32(reachable[tree] & bit) != 0)
     for output in range(len(margins)):
