@@ -15,6 +15,7 @@ from pgfs.estimators.ensemble import (
 )
 from pgfs.estimators.held_out import TRIAL_STEPS, FittedFold, HeldOutRows
 from pgfs.estimators.model import Model, Paths, Scoring, Spread
+from pgfs.estimators.predictors.base import Masked, Poisson
 from pgfs.estimators.trajectories import (
     Masks,
     Purchases,
@@ -67,7 +68,7 @@ def best_trial(held_out: HeldOutRows, best: Trial, stacking: Stacking, synergy: 
     if held_out.config.policy not in ("auto", "greedy") and not held_out.has_panels:
         return best
     is_auto = held_out.config.policy == "auto"
-    has_ridge = "ridge" in held_out.final.model.predictors
+    has_ridge = _ridge_values_all_offers(held_out.final)
     if has_ridge:
         best = better(best.policy._replace(scoring=Scoring(by_ridge=True)), -1)
     if held_out.share_columns and held_out.config.deciders and (held_out.has_panels or held_out.is_number):
@@ -98,6 +99,12 @@ def best_trial(held_out: HeldOutRows, best: Trial, stacking: Stacking, synergy: 
     if may_search and held_out.final_simulator.acquirer("auto").planner.planned_chance <= _SEARCHABLE:
         best = better(best.policy._replace(name="auto"), 2)
     return best
+
+
+def _ridge_values_all_offers(final: FittedFold) -> bool:
+    """Otherwise it would never buy some."""
+    ridge, groups = final.model.predictors.get("ridge"), final.model.groups
+    return ridge is not None and bool(np.isin(groups[~final.is_free], groups[ridge.columns]).all())
 
 
 def _errors(held_out: HeldOutRows, paths: Paths, targets: np.ndarray, caps: Floats) -> Floats:
@@ -203,7 +210,9 @@ def _fit_values(held_out: HeldOutRows, purchases: list[Purchases], stacking: Sta
     offsets = np.broadcast_to(
         np.log(uncertainty / uncertainty.mean(), dtype=np.float32)[:, None], table.shape
     )
-    values = held_out.fit_amounts(states, seen, offsets, table, 25)
+    rows = held_out.states(states)[0]
+    amounts = Masked(held_out.final.sample, rows, seen, offsets, table)
+    [values] = held_out.fit_amounts(amounts, [held_out.part_of(rows, 5) == 0], Poisson(), 25)
     return Scoring(values=values, value_offsets=np.log(shares.clip(1e-9, 1) * trust), value_weight=1.0)
 
 

@@ -24,18 +24,16 @@ from pgfs.estimators.ensemble import (
 from pgfs.estimators.held_out import OFF_POLICY_WEIGHT, TRIAL_STEPS, FittedFold, HeldOutRows
 from pgfs.estimators.masked import add_masked_predictors
 from pgfs.estimators.model import Learned, Paths, Scoring, Spread, Trajectories, needed_slots
-from pgfs.estimators.predictors.perceptron import Perceptron
+from pgfs.estimators.spread import fit_spread
 from pgfs.estimators.trajectories import (
     Masks,
     Purchases,
     Simulator,
     Strategy,
     joined,
-    stacked,
 )
 
 _TRIAL_ROWS, _REPLAYED_ROWS = 1600, 800
-_QUANTILES = np.linspace(0, 1, 201)
 
 
 def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
@@ -141,61 +139,6 @@ def _slow_members(held_out: HeldOutRows) -> list[tuple[int, float]]:
     n_free = int(held_out.final.is_free.sum())
     by_column = [(own, 4e-5 * n_free) for own in (NETWORK, LINEAR, TREES) if n_free > 10]
     return [(GAUSSIANS, 3e-3 + 5e-5 * n_free), *by_column, (MASKED_TREES, 3e-4 + 2e-5 * n_free)]
-
-
-def fit_spread(
-    held_out: HeldOutRows,
-    purchases: list[Purchases],
-    evidence: list[tuple[Points, Floats]],
-    off_policy: tuple[list[Masks], list[tuple[Points, Floats]]],
-    stacking: Stacking,
-) -> Spread:
-    """The variance by coverage, what the values seen say of it, and the standardised errors' shape."""
-    steps = np.unique(np.geomspace(1, held_out.steps + 1, 10).round().astype(int)) - 1
-    on = (
-        [own.masks.at(steps) for own in purchases],
-        [(own[:, steps], seen[:, steps]) for own, seen in evidence],
-    )
-    sets: list[Any] = []
-    for masks, found in (on, off_policy):
-        margins = np.concatenate([stacked(stacking, *own)[..., 0] for own in found])
-        errors = held_out.truths(masks)[1][:, None] - margins
-        sets.append((masks, errors, np.concatenate([coverage for _, coverage in found])))
-    errors, coverage = (np.concatenate([own[part].ravel() for own in sets]) for part in (1, 2))
-    weights = np.where(np.arange(len(errors)) < sets[0][1].size, 1, OFF_POLICY_WEIGHT)
-    knots = np.unique(np.quantile(coverage, np.linspace(0, 1, 9)).round(4))
-    shares = Stacking(knots, *np.empty((2, 0, 0))).shares(coverage) * weights[:, None]
-
-    def level(squares: Floats) -> Floats:
-        return np.log((squares @ shares + squares.mean() + 1e-12) / (shares.sum(axis=0) + 1))
-
-    spread = Spread(Perceptron.none(), knots, level(errors**2), np.empty((0, 0)))
-    if held_out.share_columns:
-        masks, own, covered = sets[0]
-        seen = np.concatenate(
-            [seen_columns(np.repeat(each.orders, len(steps), axis=0), each.ends.ravel()) for each in masks]
-        )
-        ratios = (
-            (own**2 / np.exp(np.interp(covered, knots, spread.log_variances))).reshape(-1, 1).clip(max=25)
-        )
-        ratios = (ratios / (ratios.mean() + 1e-12)).astype(np.float32)
-        spread = spread._replace(
-            log_variance=held_out.fit_amounts(masks, seen, np.zeros_like(ratios), ratios, 10)
-        )
-    logs = np.concatenate([
-        own.ravel()
-        for masks, found in (on, off_policy)
-        for own in held_out.each(
-            lambda simulator, fold, mask, pair: simulator.log_variances(fold.held_out, mask, pair[1], spread),
-            masks, found,
-        )
-    ])  # fmt: skip
-    change = level(errors**2 / np.exp(logs))
-    standard = errors / np.exp((logs + np.interp(coverage, knots, change)) / 2)
-    quantiles = [
-        np.quantile(standard, _QUANTILES, weights=own + 1e-9, method="inverted_cdf") for own in shares.T
-    ]
-    return spread._replace(log_variances=spread.log_variances + change, quantiles=np.array(quantiles))
 
 
 def _train_experts(held_out: HeldOutRows, policy: Strategy) -> None:

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from pgfs._utils.arrays import Codes, Flags, Floats, Points, Rows
+from pgfs._utils.arrays import Codes, Flags, Floats, Integers, Points, Rows
 from pgfs._utils.threads import in_parallel
 from pgfs.costs.shortlist import first_prices
+from pgfs.estimators.belief import seen_columns
 from pgfs.estimators.ensemble import (
     PERCEPTRON,
     Stacking,
 )
 from pgfs.estimators.model import Model, Paths, Spread, TargetScale
-from pgfs.estimators.predictors.base import Masked, Poisson, TrainingRows
+from pgfs.estimators.predictors.base import LossFamily, Masked, TrainingRows
 from pgfs.estimators.predictors.perceptron import Perceptron, fit_perceptrons, input_functions
 from pgfs.estimators.preparation import TrainingTable
 from pgfs.estimators.trajectories import (
@@ -191,21 +192,32 @@ class HeldOutRows:
             masks.append(self.masks(fold, like, like.rows, 4, 1.0, own_order=True))
         return masks, self.evidence(masks)
 
+    def states(self, masks: list[Masks]) -> tuple[Rows, Flags]:
+        """For each row and step of the folds' masks: the row's place in the table, and the columns seen."""
+        rows, seen = [], []
+        for fold, own in zip(self.folds, masks, strict=True):
+            n_steps = own.ends.shape[1]
+            rows.append(np.repeat(fold.held_out_rows[own.rows], n_steps))
+            seen.append(seen_columns(np.repeat(own.orders, n_steps, axis=0), own.ends.ravel()))
+        return np.concatenate(rows), np.concatenate(seen)
+
+    def part_of(self, rows: Rows, n_parts: int) -> Integers:
+        """Deal the table's rows into parts, with those of a group together."""
+        return (rows if self.data.groups is None else self.data.groups[rows]) % n_parts
+
     def fit_amounts(
-        self, masks: list[Masks], seen: Flags, offsets: Points, targets: Points, checks: int
-    ) -> Perceptron:
-        """A perceptron for amounts measured on held-out rows. A fifth of those rows say when to stop."""
-        rows = np.concatenate(
-            [fold.held_out_rows[own.rows] for fold, own in zip(self.folds, masks, strict=True)]
-        )
-        rows = np.repeat(rows, len(seen) // len(rows))
+        self, states: Masked, tests: list[Flags], family: LossFamily, checks: int
+    ) -> list[Perceptron]:
+        """Perceptrons for amounts measured on held-out rows. Each is checked on one of `tests`, left out."""
         sample = self.final.sample
-        is_test = (rows if self.data.groups is None else self.data.groups[rows]) % 5 == 0
-        test, copies = (
-            Masked(sample, rows[own], seen[own], offsets[own], targets[own]) for own in (is_test, ~is_test)
-        )
-        inputs = input_functions(sample, self.final.terms, self.final.alone)
-        fitted = len(copies.rows) and fit_perceptrons(
-            [copies._replace(held_out=test)], [inputs], Poisson(), checks, 1
-        )
-        return fitted[0] if fitted else Perceptron.zero(sample.scales, targets.shape[1])
+        none = Perceptron.zero(sample.scales, states.targets.shape[1])
+        if any(test.all() for test in tests):
+            return [none] * len(tests)
+
+        def part(chosen: Flags) -> Masked:
+            offsets, targets = states.offsets[chosen], states.targets[chosen]
+            return Masked(sample, states.rows[chosen], states.seen[chosen], offsets, targets)
+
+        copies = [part(~test)._replace(held_out=part(test) if test.any() else None) for test in tests]
+        inputs = [input_functions(sample, self.final.terms, self.final.alone)] * len(tests)
+        return fit_perceptrons(copies, inputs, family, checks, 1) or [none] * len(tests)

@@ -286,6 +286,8 @@ class Training:
             for fold, trees in zip(folds, forests, strict=True):
                 fold.model.predictors["trees"] = trees
                 fold.model.importance[:] = 0.3 * fold.model.importance + 0.7 * _shares(trees.gains)
+        if whole.numbers is not None:
+            _share_importance(folds)
         return folds
 
     def _fit_one(
@@ -355,6 +357,18 @@ def _family(table: CodedTable) -> LossFamily:
 def _shares(sizes: Floats) -> Floats:
     """Shares of the total, with a little for each column."""
     return 0.9 * (sizes + 1e-12) / (sizes + 1e-12).sum() + 0.1 / len(sizes)
+
+
+def _share_importance(folds: list[FittedFold]) -> None:
+    """Give a column one importance in all the models, so that a coverage means the same in each.
+
+    Among columns that repeat each other, chance decides which one a model leans on. The variance of a number
+    falls so steeply with coverage that the folds' errors would not describe the final model's.
+    """
+    by_name = pd.DataFrame(dict(zip(fold.table.names, fold.model.importance, strict=True)) for fold in folds)
+    for fold in folds:
+        own = by_name[list(fold.table.names)].mean().to_numpy()
+        fold.model.importance[:] = own / own.sum()
 
 
 def _ranges(table: CodedTable) -> dict[str, tuple[float, float]]:

@@ -16,6 +16,7 @@ from pgfs.acquisition.target import make_target
 from pgfs.estimators.belief import LearnedModel, StoppingRule
 from pgfs.estimators.ensemble import PERCEPTRON, Stacking
 from pgfs.estimators.model import NEGLIGIBLE, Model, Paths, Scoring, Spread, TargetScale, moments
+from pgfs.estimators.predictors.perceptron import Perceptron
 from pgfs.estimators.predictors.scales import MOST_KNOTS
 from pgfs.inference.limits import MEMORY_LIMIT
 from pgfs.tables.coders import EMPTY, Bins, BinsWithEmpty
@@ -108,19 +109,20 @@ class Simulator:
         """As `Paths` holds them."""
         if not len(self.scale.centres):
             return class_posteriors(margins, self.model.prior)
-        variances = np.exp(self.log_variances(table, masks, coverage, spread).clip(max=2.0))
+        logs = np.interp(coverage, spread.knots, spread.log_variances)
+        if len(spread.log_variance.weights):
+            logs += self.outputs(spread.log_variance, table, masks)
+        variances = np.exp(logs.clip(max=2.0))
         means, variances = moments(self.scale, margins[..., 0], variances)
         return np.stack([(means - self.scale.centre) / self.scale.spread, variances], axis=-1).astype(
             np.float32
         )
 
-    def log_variances(self, table: CodedTable, masks: Masks, coverage: Floats, spread: Spread) -> Floats:
-        logs = np.interp(coverage, spread.knots, spread.log_variances)
-        if not len(spread.log_variance.weights):
-            return logs
-        alone = self._belief(self.model._replace(predictors={"perceptron": spread.log_variance}))
+    def outputs(self, perceptron: Perceptron, table: CodedTable, masks: Masks) -> Points:
+        """By row and step, those of a perceptron with one output."""
+        alone = self._belief(self.model._replace(predictors={"perceptron": perceptron}))
         evidence = alone.evidence(np.ascontiguousarray(table.values), table.codes, *masks, [PERCEPTRON])[0]
-        return logs + evidence[..., PERCEPTRON, 0]
+        return evidence[..., PERCEPTRON, 0]
 
     def paths(self, table: CodedTable, purchases: Purchases, stacking: Stacking, spread: Spread) -> Paths:
         masks = purchases.masks

@@ -50,6 +50,20 @@ def test_intervals_cover_when_the_main_panel_is_unavailable(model):
     assert Y.between(intervals["low"], intervals["high"]).mean() == pytest.approx(0.9, abs=0.04)
 
 
+def test_intervals_cover_where_columns_repeat_each_other():
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=(8000, 1))
+    rows = np.hstack([size + 0.05 * rng.normal(size=(8000, 5)), rng.normal(size=(8000, 2))])
+    y = size[:, 0] + 0.1 * rows[:, -1] + 0.1 * rng.normal(size=8000)
+    intervals = (
+        pgfs.AcquisitionRegressor(budget=1)
+        .fit(rows[:3000], y[:3000])
+        .acquire_many(rows[3000:])
+        .intervals(0.9)
+    )
+    assert pd.Series(y[3000:]).between(*intervals.to_numpy().T).mean() == pytest.approx(0.9, abs=0.03)
+
+
 def test_heavy_tails_do_not_spoil_the_estimate():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(2000, 3))

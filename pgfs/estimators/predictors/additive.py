@@ -104,7 +104,7 @@ def fit_terms(
     def loss(flat: Floats) -> tuple[float, Floats]:
         own = flat.reshape(coefficients.shape) * steps
         margins = evaluate(own)[1]
-        errors = family.mean(margins) - targets
+        errors = family.gradient(margins, targets)
         total = errors.sum(axis=0, dtype=np.float64)
         by_knot = transposed @ errors - shares[:, None] * total
         slopes = np.vstack([functions.T @ by_knot, total]) / dispersion + penalties * own

@@ -20,12 +20,18 @@ from pgfs.tables.coders import EMPTY
 
 Model = TypeVar("Model", covariant=True)
 
+_MOST_RATIO = 25
+"""A squared error counts for at most so many variances, so that one outlier cannot upset a fit."""
+
 
 class LossFamily(Protocol):
     """A loss on margins, which are by row and output, as in a generalised linear model."""
 
     def mean(self, margins: Points) -> Points:
-        """The expected targets. The loss's gradient is this less the targets."""
+        """The expected targets."""
+
+    def gradient(self, margins: Points, targets: Points) -> Points:
+        return self.mean(margins) - targets
 
     def curvature(self, means: Points) -> Points: ...
 
@@ -35,7 +41,7 @@ class LossFamily(Protocol):
         """Summed over the rows."""
 
 
-class Binomial:
+class Binomial(LossFamily):
     def mean(self, margins: Points) -> Points:
         return (1 + np.tanh(margins / 2)) / 2
 
@@ -68,7 +74,7 @@ class Multinomial(Binomial):
         return np.exp(np.maximum(margins - highest[:, None], -30)), highest
 
 
-class Normal:
+class Normal(LossFamily):
     def mean(self, margins: Points) -> Points:
         return margins
 
@@ -82,7 +88,7 @@ class Normal:
         return float(np.sum((margins - targets) ** 2, dtype=np.float64)) / 2
 
 
-class Poisson:
+class Poisson(LossFamily):
     """For amounts that cannot be negative. It estimates their mean, whatever their distribution."""
 
     def mean(self, margins: Points) -> Points:
@@ -96,6 +102,18 @@ class Poisson:
 
     def loss(self, margins: Points, targets: Points) -> float:
         return float(np.sum(self.mean(margins) - margins * targets, dtype=np.float64))
+
+
+class Gamma(Poisson):
+    """For squared errors. Each counts relative to its mean, so that small variances are fitted well."""
+
+    def gradient(self, margins: Points, targets: Points) -> Points:
+        return 1 - np.minimum(targets / self.mean(margins), _MOST_RATIO)
+
+    def loss(self, margins: Points, targets: Points) -> float:
+        ratios = targets / self.mean(margins)
+        excess = _MOST_RATIO * np.log(np.maximum(ratios / _MOST_RATIO, 1))
+        return float(np.sum(margins + np.minimum(ratios, _MOST_RATIO) + excess, dtype=np.float64))
 
 
 @dataclass

@@ -117,7 +117,7 @@ class _Adam:
         for batch in self.rng.integers(len(copies.rows), size=(_STEPS_A_CHECK, _BATCH)):
             inputs = self.inputs[copies.rows[batch]] * self.seen[batch]
             hidden, margins = _forward(layers, inputs)
-            errors = self.family.mean(margins + copies.offsets[batch]) - copies.targets[batch]
+            errors = self.family.gradient(margins + copies.offsets[batch], copies.targets[batch])
             errors[np.isnan(errors)] = 0
             np.dot(hidden.T, errors, readout)
             back, is_active = np.dot(errors, layers[4].T), hidden > 0
