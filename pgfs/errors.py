@@ -27,7 +27,9 @@ class Hint:
     """
 
     def __init__(self, text: str, *, command: str | None = None, **values: Any) -> None:
-        self.text, self.command, self.values = text, text if command is None else command, values
+        self.text = text
+        self.command = text if command is None else command
+        self.values = values
 
     def __str__(self) -> str:
         return self._fill(self.text, str, "={!r}")

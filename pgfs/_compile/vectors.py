@@ -35,7 +35,8 @@ def _define_instructions() -> None:
 
     def update(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         """It adds if it is given a weight, and otherwise multiplies."""
-        own, other = address(context, builder, *arguments[:2]), address(context, builder, *arguments[-2:])
+        own = address(context, builder, *arguments[:2])
+        other = address(context, builder, *arguments[-2:])
         old, operand = builder.load(own, align=8), builder.load(other, align=8)
         if len(arguments) == 4:
             new = builder.fmul(old, operand)

@@ -35,7 +35,9 @@ class BaseAcquirer:
     """The default error cost of a session that was saved under another."""
 
     def __init__(self, problem: Problem, policy: AnyPolicy, **limits: Any) -> None:
-        self.problem, self.model, self._policy = problem, problem.model, resolve_policy(policy)
+        self.problem = problem
+        self.model = problem.model
+        self._policy = resolve_policy(policy)
         self.match_keys = KeyMatcher(problem)
         self._set_limits(**limits)
 
@@ -142,10 +144,8 @@ class BaseAcquirer:
             total = min(problem.cost_model.charges.sum(), self.budget or np.inf)
             error_cost = _OUTWEIGHS_ANY_BILL * (total or 1.0)
         # Meeting a mean budget runs the policy many times over.
-        step_work, search_work = (
-            problem.model.step_work,
-            _GREEDY_SEARCH_WORK / (1 if self.mean_budget is None else 4),
-        )
+        step_work = problem.model.step_work
+        search_work = _GREEDY_SEARCH_WORK / (1 if self.mean_budget is None else 4)
         return weigh_errors(
             error_cost, problem.target, problem.prior, lambda: self.usual_error_cost
         )._replace(
@@ -165,7 +165,8 @@ class BaseAcquirer:
             policy_by_case=planner.by_case,
             policy_decides=planner.decides or self.problem.target.needs_search,
         ).typed()
-        target, faults = self.problem.target, self.problem.target.faults(self.problem.prior)
+        target = self.problem.target
+        faults = self.problem.target.faults(self.problem.prior)
         self.terms = Terms(
             target, self.features, self.objective, planner.name, self.error_cost, faults, self.model.notes
         )

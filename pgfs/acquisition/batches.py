@@ -118,9 +118,12 @@ def run_batch(
     replaces the acquirer's, for a belief that holds these rows' exact values.
     """
     objective = acquirer.objective if decide else acquirer.objective._replace(policy_decides=False)
-    problem, index = acquirer.problem, pd.RangeIndex(len(codes)) if index is None else index
-    stakes, model = np.ones(len(codes)) if stakes is None else stakes, model or acquirer.model
-    cases, decided = new_cases(problem, np.require(codes, np.int32, ["C", "W"]), traced_steps, stakes), {}
+    problem = acquirer.problem
+    index = pd.RangeIndex(len(codes)) if index is None else index
+    stakes = np.ones(len(codes)) if stakes is None else stakes
+    model = model or acquirer.model
+    cases = new_cases(problem, np.require(codes, np.int32, ["C", "W"]), traced_steps, stakes)
+    decided = {}
     for evidence, rows in _parties(problem, len(codes), known or {}):
         rows = rows[np.argsort(stakes[rows], kind="stable")]
         try:

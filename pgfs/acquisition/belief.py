@@ -31,7 +31,8 @@ class Belief:
 
     def __init__(self, node: "Node") -> None:
         self._problem, self._model, self._objective = node.problem, node.model, node.objective
-        self._stack, self._codes = node.model.copy(node.stack, node.level, 2), node.codes.copy()
+        self._stack = node.model.copy(node.stack, node.level, 2)
+        self._codes = node.codes.copy()
         self._known, self._stake = dict(node.known), node.stake
 
     @property

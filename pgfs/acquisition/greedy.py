@@ -128,10 +128,8 @@ def _look_ahead(
     Greedy first follows its own choice some way ahead, and then tries the other offers as the first of a
     pair, the most informative first.
     """
-    to_beat, risk = (
-        payoff_at(space, level, posterior) + least_price * (TIE - 1),
-        risk_at(space, level, posterior),
-    )
+    to_beat = payoff_at(space, level, posterior) + least_price * (TIE - 1)
+    risk = risk_at(space, level, posterior)
     if best >= 0 and _best_single_test(belief, space, level) > to_beat:
         return best
     promising = best >= 0 and _many_weak_tests_would_pay(space, level, posterior, risk)
@@ -172,7 +170,9 @@ def _many_weak_tests_would_pay(space: Workspace, level: int, posterior: Floats, 
     In a sequential test of many weak observations, going on pays about while a test's information, in nats,
     times the cost of an error exceeds its price. Such tests must also hold much of what is left to know.
     """
-    errors, information, last = least_certain(posterior, space.objective.groups)[2], 0.0, -1
+    errors = least_certain(posterior, space.objective.groups)[2]
+    information = 0.0
+    last = -1
     for offer in range(len(space.costs.offers)):
         if space.scores[level, offer] * risk > errors and space.costs.offers[offer].reveals != last:
             information += space.scores[level, offer] * space.prices[level, offer]
@@ -242,7 +242,9 @@ def roll_out(
     A branch less likely than `least_chance` is sampled if there is a `seed`, and cut if that is 0.
     All are cut once `steps` are used up.
     """
-    costs, nodes, (_, starts, stops, _) = space.costs, space.nodes, joint_tables(belief)
+    costs = space.costs
+    nodes = space.nodes
+    _, starts, stops, _ = joint_tables(belief)
     chosen, start = nodes[root].action, nodes[root].chance
     level, taken, whole = root, 0, True
     nodes[root].action, nodes[root].chance, nodes[root].lot = offer, 1.0, seed * _GOLDEN % 1

@@ -173,11 +173,9 @@ def _take(belief: Stack, space: Workspace, cases: Cases, level: int, feature: in
     node.spent, node.paid = node.spent + price, node.paid + (price > 0)
     if money_left(budget, node.spent) >= 0:  # over it by rounding at most
         node.spent = min(node.spent, budget)
-    node.asked, node.bought, space.codes[level, feature] = (
-        node.asked + 1,
-        node.bought + (code != MISSING),
-        code,
-    )
+    node.asked += 1
+    node.bought += code != MISSING
+    space.codes[level, feature] = code
     node.action, node.planned, node.outright, node.settled = UNDECIDED, ASK_POLICY, False, -1
     node.free = -1 if price > 0 else node.free  # only a payment can make another offer free
     for row in span(cases.rows, node.first, node.last):

@@ -88,14 +88,13 @@ class _Search:
         """The best trial with a factor of `least` or more; that of `least` if none keeps to the budget."""
         scale, stride = least, _FIRST_STRIDE
         for count in _ROUNDS:
-            start, is_last = (
-                self._run(scale, np.arange(min(count, len(self._sample)))),
-                count >= len(self._sample),
-            )
+            start = self._run(scale, np.arange(min(count, len(self._sample))))
+            is_last = count >= len(self._sample)
             low, high = self._bracket(start, least, stride, is_last)
             if is_last or len(np.unique(high.risks)) > _MOST_ENDINGS:
                 break
-            scale, stride = self._bisect(low, high, _LATER_STRIDE, False)[0].scale, _LATER_STRIDE
+            scale = self._bisect(low, high, _LATER_STRIDE, False)[0].scale
+            stride = _LATER_STRIDE
         if not self._fits(low, True):
             low, high = self._bracket(low, least, _LATER_STRIDE, True)
         found = self._bisect(low, high, _PRECISION, True)[0]
@@ -116,11 +115,9 @@ class _Search:
             scale = min(trial.scale * stride, 1.0) if rises else max(trial.scale / stride, least)
             if scale == trial.scale:
                 return trial, trial
-            previous, trial, stride = (
-                trial,
-                self._run(scale, np.arange(len(start.bills))),
-                min(stride**2, _FIRST_STRIDE),
-            )
+            previous = trial
+            trial = self._run(scale, np.arange(len(start.bills)))
+            stride = min(stride**2, _FIRST_STRIDE)
         return (previous, trial) if rises else (trial, previous)
 
     def _bisect(

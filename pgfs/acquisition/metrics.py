@@ -97,13 +97,16 @@ def mean_features(batch: Batch) -> float:
 
 def measure_several(acquirer: Acquirer, batch: Batch, labels: Any) -> dict[str, float]:
     """One row of a frontier. Where errors have no price, the loss counts them at the usual one."""
-    problem, target, right = acquirer.problem, acquirer.problem.target, hits(labels, batch)
+    problem = acquirer.problem
+    target = acquirer.problem.target
+    right = hits(labels, batch)
     error_cost: Any = acquirer.usual_error_cost if acquirer.error_cost is None else acquirer.error_cost
     if target.together:
         errors = error_cost * (1 - right.all(axis=1).mean())
     else:
         prior = target.marginals(problem.prior)
-        losses, errors = each_loss(error_cost, target, prior, lambda: acquirer.usual_error_cost), 0.0
+        losses = each_loss(error_cost, target, prior, lambda: acquirer.usual_error_cost)
+        errors = 0.0
         for index, (coder, loss) in enumerate(zip(target.coders, losses, strict=True)):
             truths, decided = (coder.code_column(own.iloc[:, index]) for own in _paired(labels, batch))
             errors += loss[truths, decided].mean()

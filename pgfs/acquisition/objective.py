@@ -107,7 +107,8 @@ class Objective(NamedTuple):
     def decide(self, posteriors: Floats) -> tuple[Integers, Floats]:
         """For each row of label probabilities: each decision's action of least risk, and their total risk."""
         rows = np.array(posteriors, float, order="C", ndmin=2)
-        actions, risks = np.empty((len(rows), len(self.decisions) - 1), np.int64), np.empty(len(rows))
+        actions = np.empty((len(rows), len(self.decisions) - 1), np.int64)
+        risks = np.empty(len(rows))
         _decide(self, rows, actions, risks)
         return actions, risks
 
@@ -162,11 +163,9 @@ def is_confident(objective: Objective, posterior: Floats) -> bool:
 def tabulate_payoffs(objective: Objective, posterior: Floats, joints: Floats, spare: Floats) -> None:
     """Put each outcome's chance times its payoff in the first of three spare rows."""
     width = joints.shape[1]
-    total, best, reward = (
-        span(spare, 0, width),
-        span(spare, width, 2 * width),
-        span(spare, 2 * width, 3 * width),
-    )
+    total = span(spare, 0, width)
+    best = span(spare, width, 2 * width)
+    reward = span(spare, 2 * width, 3 * width)
     fill(total, 0.0)
     for decision in range(len(objective.decisions) - 1):
         fill(best, 0.0)
@@ -174,7 +173,8 @@ def tabulate_payoffs(objective: Objective, posterior: Floats, joints: Floats, sp
             fill(reward, 0.0)
             run = objective.runs[action]
             for place in range(run[1] - run[0]):
-                weight, row = objective.rewards[run[0] + place], joints[run[2] + place]
+                weight = objective.rewards[run[0] + place]
+                row = joints[run[2] + place]
                 if weight > 0 and posterior[run[2] + place] > 0:
                     for column in range(width):
                         reward[column] += weight * row[column]

@@ -42,7 +42,9 @@ def for_sale(network: Network, target: Target, costs: Any, features: Iterable[st
 
 def _marked_for_sale(network: Network, target: Target) -> list[str]:
     """What the network itself offers. A diagram says what is seen, so anything more must be marked."""
-    stated, seen, targets = network.prices, network.known_at_decision, set(target.names)
+    stated = network.prices
+    seen = network.known_at_decision
+    targets = set(target.names)
     if target.is_diagram:
         names = [
             name for name in network.observable if name in seen or name in stated or network.info(name).role
@@ -75,8 +77,10 @@ class Problem:
 
     def prior_tables(self) -> tuple[Floats, list[Floats]]:
         """Each feature's information and its joint table with the labels, before any evidence."""
-        stack, sizes = self.model.open({}, 2)[0], np.array([len(coder.states) for coder in self.coders], int)
-        information, features = self.model.information(stack, 0), np.repeat(np.arange(len(sizes)), sizes)
+        stack = self.model.open({}, 2)[0]
+        sizes = np.array([len(coder.states) for coder in self.coders], int)
+        information = self.model.information(stack, 0)
+        features = np.repeat(np.arange(len(sizes)), sizes)
         ends = np.cumsum(sizes)
         joints = self.model.joints(stack, 0, features, np.arange(len(features)) - (ends - sizes)[features])
         return information, [joints[:, end - size : end] for end, size in zip(ends, sizes, strict=True)]

@@ -125,7 +125,8 @@ class Terms(NamedTuple):
                 for (name, label), is_fault in zip(target.pairs, self.faults, strict=True)
                 if is_fault and decision[name] == label
             }.items()
-        words, normal = ", ".join(f"{name} = {label}" for name, label in shown), len(decision) - len(shown)
+        words = ", ".join(f"{name} = {label}" for name, label in shown)
+        normal = len(decision) - len(shown)
         if not words:
             return f"no fault among the {normal} targets"
         return f"{words}; no fault among the other {normal}" if normal else words
@@ -427,7 +428,8 @@ class Batch:
 
     def __repr__(self) -> str:
         count = max(len(self), 1)
-        bought, spent = self.acquired.to_numpy().sum() / count, self.costs.sum() / count
+        bought = self.acquired.to_numpy().sum() / count
+        spent = self.costs.sum() / count
         return (
             f"<Batch of {len(self):,} cases: on average {bought:.2f} of {len(self.terms.features)} features, "
             f"costing {spent:.4g} ({self.terms.policy} policy)>"

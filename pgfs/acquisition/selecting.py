@@ -85,7 +85,8 @@ class _Case:
     ) -> None:
         problem, objective = acquirer.problem, acquirer.objective
         self.model, self.n_groups = problem.model, len(problem.target.groups)
-        self.stack, self.codes = self.model.open({}, len(codes).bit_length() + 3)[0], codes
+        self.stack = self.model.open({}, len(codes).bit_length() + 3)[0]
+        self.codes = codes
         self.at_hand: list[int] = np.flatnonzero(codes >= 0).tolist()
         self.relevant = codes >= 0 if relevance is None else relevance.of(codes)
         if (accepted := self._observe(0, 1, self.at_hand)) < len(self.at_hand):
@@ -129,7 +130,8 @@ class _Case:
     def _prune(self, level: int, features: list[int]) -> dict[int, float]:
         """`level` holds every other value that is still kept. Halving takes n log n observations, not n²."""
         if len(features) > 1:
-            first, second = features[: len(features) // 2], features[len(features) // 2 :]
+            first = features[: len(features) // 2]
+            second = features[len(features) // 2 :]
             self._observe(level, level + 1, second)
             kept = self._prune(level + 1, first)
             self._observe(level, level + 1, [*kept])
@@ -156,7 +158,8 @@ class _Case:
         if candidates and len(chosen) < k:
             self._observe(0, 1, chosen)
         while candidates and len(chosen) < k:
-            now, (posteriors, information) = posterior_at(self.stack, 1), self._outlook(1, candidates)
+            now = posterior_at(self.stack, 1)
+            posteriors, information = self._outlook(1, candidates)
             posteriors[_divergence(posteriors, now) < _NOTICEABLE] = now
             # Information, which breaks the ties, does not depend on the candidates' values.
             chosen.append(candidates.pop(np.lexsort([-information, _divergence(self.full, posteriors)])[0]))

@@ -62,7 +62,9 @@ class Session:
     """
 
     def __init__(self, acquirer: BaseAcquirer, known: Known = None, stake: float = 1.0) -> None:
-        self._acquirer, self._problem, self._stake = acquirer, acquirer.problem, as_amount(stake, "stake")
+        self._acquirer = acquirer
+        self._problem = acquirer.problem
+        self._stake = as_amount(stake, "stake")
         self._need: int
         """The feature that the loop waits for, or what else it last returned."""
         self._known: dict[str, Any] = {}
@@ -297,7 +299,8 @@ class Session:
         states = None
         if run.objective.policy_decides:
             states = run.decisions[0] if finished else run.planner.decide(run)
-        trace, terms = run.cases.trace[0, : len(self._answers) + 1].copy(), self._acquirer.terms
+        trace = run.cases.trace[0, : len(self._answers) + 1].copy()
+        terms = self._acquirer.terms
         return Result(
             terms, dict(self._known), self._answers.copy(), trace, run.spent, reason, states, self._stake
         )

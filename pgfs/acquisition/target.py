@@ -102,7 +102,8 @@ class Target:
     @cached_property
     def _flags(self) -> Floats:
         """By label, the states that it gives the targets. Each target is read from its first group."""
-        flags, starts = np.zeros((self.n_labels, sum(self.sizes))), np.cumsum([0, *self.sizes])
+        flags = np.zeros((self.n_labels, sum(self.sizes)))
+        starts = np.cumsum([0, *self.sizes])
         unread = dict(zip(self.names, starts, strict=False))
         for group, shape, first in zip(self.groups, self._shapes, self.bounds, strict=False):
             labels = np.arange(math.prod(shape))
@@ -287,7 +288,8 @@ def _actions_of_diagram(network: Network, decision: str) -> Actions:
     for parents, table in network.utilities.values():
         scope = list(parents)
         if decision not in scope:
-            scope, table = [*scope, decision], np.multiply.outer(table, np.ones(len(actions)))
+            scope = [*scope, decision]
+            table = np.multiply.outer(table, np.ones(len(actions)))
         for name in reversed([*affected][1:]):
             if name in scope:
                 family = [*network.parents(name), name]

@@ -72,11 +72,9 @@ def open_workspace(
     """A workspace whose level 0 holds all the cases, with nothing read and every charge unpaid."""
     offers, charges = len(costs.offers), len(costs.charges)
     nodes, codes = np.empty(levels, NODE), np.empty((levels, features), np.int32)
-    unpaid, prices, scores = (
-        np.empty((levels, charges)),
-        np.empty((levels, offers)),
-        np.empty((levels, offers)),
-    )
+    unpaid = np.empty((levels, charges))
+    prices = np.empty((levels, offers))
+    scores = np.empty((levels, offers))
     nodes[0] = 0.0, chance, 1.0, 0, 0, 0, UNDECIDED, ASK_POLICY, False, -1, 0, cases, -1, 0, 0.0, 0.0, 0.0
     codes[0], unpaid[0] = UNREAD, costs.charges
     scratch = np.empty(features), np.zeros(charges, bool), np.empty(cases, np.int64)

@@ -137,9 +137,7 @@ def _decisions(batch: Any, faults: Faults, is_brief: bool) -> dict[str, Any]:
 
 def _likeliest_faults(batch: Batch, faults: Collection[tuple[str, Any]]) -> list[str]:
     chances = batch.posteriors.loc[:, [pair in faults for pair in batch.posteriors.columns]]
-    names, ranks = (
-        class_names(chances.columns),
-        np.argsort(-chances.to_numpy(), kind="stable")[:, :_SHOWN_FAULTS],
-    )
+    names = class_names(chances.columns)
+    ranks = np.argsort(-chances.to_numpy(), kind="stable")[:, :_SHOWN_FAULTS]
     rows = zip(ranks.tolist(), np.take_along_axis(chances.to_numpy(), ranks, 1).tolist(), strict=True)
     return [", ".join(f"{names[at]} {percent(own)}" for at, own in zip(*row, strict=True)) for row in rows]

@@ -103,7 +103,8 @@ def _text(value: object) -> str:
 
 def _csv(frames: Iterable[pd.DataFrame]) -> Iterator[str]:
     for part, frame in enumerate(frames):
-        columns, text = [_arrow_column(column) for _, column in frame.items()], io.BytesIO()
+        columns = [_arrow_column(column) for _, column in frame.items()]
+        text = io.BytesIO()
         table = pa.table(columns, [defused(str(name)) for name in frame.columns])
         csv.write_csv(table, text, csv.WriteOptions(include_header=not part))
         yield text.getvalue().decode()

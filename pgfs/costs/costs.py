@@ -243,7 +243,8 @@ class Costs:
         from scipy.optimize import LinearConstraint, milp
 
         groups = [*products, *self.fees.values()]
-        own, amounts = np.eye(len(groups)), np.array([amount for amount, _ in groups])
+        own = np.eye(len(groups))
+        amounts = np.array([amount for amount, _ in groups])
 
         def sellers(name: str) -> np.ndarray:
             return own[[index for index, (_, members) in enumerate(products) if name in members]].sum(axis=0)

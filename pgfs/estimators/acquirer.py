@@ -149,8 +149,12 @@ class LearnedAcquirer(TableAcquirer):
         precision: float | None = None,
         **limits: Any,
     ) -> None:
-        model, scale, first = learned.model, learned.scale, "greedy" if policy == "auto" else policy
-        self.learned, self.experts, self._is_number = learned, model.experts, bool(len(scale.centres))
+        model = learned.model
+        scale = learned.scale
+        first = "greedy" if policy == "auto" else policy
+        self.learned = learned
+        self.experts = model.experts
+        self._is_number = bool(len(scale.centres))
         self._aims: list[Any] = [objective, min_recall, precision]
         super().__init__(
             model.network, model.target, model.costs, policy=first, negligible=NEGLIGIBLE, **limits
@@ -282,7 +286,8 @@ class LearnedAcquirer(TableAcquirer):
     @cached_property
     def _members(self) -> NDArray[np.object_]:
         """The names of those with a weight: with nothing seen, then at each knot and between the knots."""
-        has_weight, slots = self.learned.stacking.weights > 0, self.learned.model.slots
+        has_weight = self.learned.stacking.weights > 0
+        slots = self.learned.model.slots
         rows = np.repeat(has_weight, 2, axis=0)
         rows[1:-1:2] |= has_weight[1:]
         names = ["+".join(name for name, slot in slots.items() if row[slot]) or "network" for row in rows]
@@ -345,7 +350,8 @@ class LearnedAcquirer(TableAcquirer):
         decided = _Decided(cases.states, deciders, np.zeros(len(deciders), bool), np.zeros(len(deciders)))
         if not self.experts:
             return decided
-        model, priced = self.learned.model, first_prices(self.costs, self.features) > 0
+        model = self.learned.model
+        priced = first_prices(self.costs, self.features) > 0
         purchases = (cases.seen @ (model.groups[:, None] == np.unique(model.groups[priced]))).sum(axis=1)
         savings = self._deferral.savings(cases.posteriors, purchases) * cases.stakes[:, None]
         left = money_left(self.objective.budget, 0.0) - cases.spent
@@ -382,7 +388,9 @@ class LearnedAcquirer(TableAcquirer):
             rows = rows._replace(offsets=self._spare_offsets(spare, len(frame)))
         batch = self._run(codes, evidence, frame.index, stakes, rows, is_known)
 
-        endings, seen, notes = batch.cases.endings, (batch.cases.turns > 0) | is_known, rows.notes[:, 0]
+        endings = batch.cases.endings
+        seen = (batch.cases.turns > 0) | is_known
+        notes = rows.notes[:, 0]
         far = seen & ((values < self._usual[:, 0]) | (values > self._usual[:, 1]))
         if len(features := np.flatnonzero(far.any(axis=0))):
             far &= (values > EMPTY) | [not isinstance(coder, KeepsEmpty) for coder in self.problem.coders]
@@ -491,8 +499,11 @@ class LearnedSession(Session):
                 self._check_range(feature)
 
     def result(self) -> LearnedResult:
-        result, acquirer, rows = super().result(), self._acquirer, self._run.stack.rows
-        notes, posterior = rows.notes[0, : len(self._answers) + 1], result.trace[-1:, POSTERIOR:]
+        result = super().result()
+        acquirer = self._acquirer
+        rows = self._run.stack.rows
+        notes = rows.notes[0, : len(self._answers) + 1]
+        posterior = result.trace[-1:, POSTERIOR:]
         states = np.array(result.states or acquirer.terms.best_states(posterior)[0])
         ending = [result.cost], [self._stake], [result.stop_reason is StopReason.CONFIDENT]
         stopped = _Stopped(
@@ -538,7 +549,8 @@ class LearnedSession(Session):
 
     def _check_range(self, feature: int) -> bool:
         """Whether a value is far from the training values. If so, it warns."""
-        value, usual = self._run.stack.rows.values.item(0, feature), self._acquirer._usual
+        value = self._run.stack.rows.values.item(0, feature)
+        usual = self._acquirer._usual
         is_far = value < usual.item(feature, 0) or value > usual.item(feature, 1)
         if is_far := is_far and not (
             value == EMPTY and isinstance(self._problem.coders[feature], KeepsEmpty)

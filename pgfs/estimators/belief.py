@@ -176,7 +176,10 @@ class LearnedModel(BeliefModel):
         scale: TargetScale,
         spread: Spread,
     ) -> None:
-        self.network, self.problem, self.model, self.rule = problem.model, problem, model, StoppingRule()
+        self.network = problem.model
+        self.problem = problem
+        self.model = model
+        self.rule = StoppingRule()
         self.prior, self.step_work, self.summary = problem.prior, self.network.step_work, self.network.summary
         self.ensemble = Ensemble.of(model.predictors, model.scales, model.prior, scale.centres)
         self.externals = [own for own in model.predictors.values() if isinstance(own, External)]
@@ -205,7 +208,9 @@ class LearnedModel(BeliefModel):
     def new_rows(
         self, values: Floats, steps: int = 1, *, by_purchase: bool = False, waits: bool = True
     ) -> Rows:
-        count, outputs, rounds = len(values), self.ensemble.margins.shape[1], int(not waits)
+        count = len(values)
+        outputs = self.ensemble.margins.shape[1]
+        rounds = int(not waits)
         return Rows(
             np.ascontiguousarray(values),
             np.zeros((0 if waits else count, outputs)),

@@ -158,7 +158,8 @@ def _train_experts(held_out: HeldOutRows, policy: Strategy) -> None:
 def _decisions(held_out: HeldOutRows, purchases: list[Purchases]) -> Codes:
     def decisions(simulator: Simulator, fold: FittedFold, own: Purchases) -> Codes:
         experts = classifiers_in(fold.model.experts).values()
-        table, (rows, orders, ends) = np.empty((*own.prices.shape, len(experts)), np.int32), own.masks
+        table = np.empty((*own.prices.shape, len(experts)), np.int32)
+        rows, orders, ends = own.masks
         for at, expert in enumerate(experts):
             scores = fold.model.scales.apply(fold.held_out.values[rows])
             for step, end in enumerate(ends.T):

@@ -318,7 +318,9 @@ def fit_stacking(
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         table = flat.reshape(len(knots), -1)
-        (value, slopes), apart, steps = misfit(table), table - usual, np.diff(table, axis=0)
+        value, slopes = misfit(table)
+        apart = table - usual
+        steps = np.diff(table, axis=0)
         slopes = (
             slopes + 2 * pulls * apart - 2 * _PULL_TO_SMOOTH * np.diff(steps, axis=0, prepend=0, append=0)
         )

@@ -59,7 +59,8 @@ def learn(
     if settings["features"] is not None:
         names = names[sorted({*map(columns.index, as_list(settings["features"]))})]
     labels = label_frame(frame[names], y, columns, task)
-    is_single, n_given = task == "classification" and labels.shape[1] == 1, len(frame)
+    is_single = task == "classification" and labels.shape[1] == 1
+    n_given = len(frame)
     _check_settings(settings, labels.shape[1], task, isinstance(config.policy, Method))
     _check_deciders(config, task)
     origins, weights = np.arange(n_given), as_weights(sample_weight, n_given)
@@ -236,8 +237,12 @@ def reprice(
 
 def _reordered(learned: Learned, order: Columns) -> Learned:
     """With its columns in another order, since a model's arrays follow its price list."""
-    model, scoring, spread, places = learned.model, learned.scoring, learned.spread, np.argsort(order)
-    knots, (bounds, values, scores) = np.argsort(places[model.scales.owners], kind="stable"), model.scales
+    model = learned.model
+    scoring = learned.scoring
+    spread = learned.spread
+    places = np.argsort(order)
+    knots = np.argsort(places[model.scales.owners], kind="stable")
+    bounds, values, scores = model.scales
 
     def moved(own: Any) -> Any:
         match own:

@@ -33,7 +33,9 @@ _PERCEPTRON_CHECKS = 12
 
 def add_masked_predictors(held_out: HeldOutRows, purchases: list[Purchases], stacking: Stacking) -> None:
     """The masks are those that the policy gave other rows, so they say nothing of a row's own label."""
-    config, folds, weights = held_out.config, [held_out.final, *held_out.folds], stacking.weights.mean(axis=0)
+    config = held_out.config
+    folds = [held_out.final, *held_out.folds]
+    weights = stacking.weights.mean(axis=0)
     # They pay where discriminative models already hold their own, or where there are no others.
     is_large = len(held_out.final.table.classes) > 1500
     discriminative = weights[[LINEAR, TREES, ADDITIVE]].sum()

@@ -63,7 +63,8 @@ def learn_method(
     """A published method's own model. `prior` replaces the shares of a single target's classes."""
     network, trained = method.learn(table, costs)
     strongest = np.argsort(-table.strengths().max(axis=0), kind="stable")[:_POPULATION_COLUMNS]
-    population, first = table.keep(strongest).network("tree-augmented"), table.targets[0]
+    population = table.keep(strongest).network("tree-augmented")
+    first = table.targets[0]
     if prior is not None:
         root = {first: (network.states(first), (), prior)}
         network, population = network.with_tables(root), population.with_tables(root)

@@ -216,9 +216,8 @@ def _match_donors(
         others = np.column_stack([scores[:, used[used != column]], table.classes])
         if len(unlike := _without_likes(others, gaps[:, column], table.classes, rng)):
             own = np.where(gaps[:, column], np.nan, values[:, column])[:, None]
-            values[unlike, column] = fill_gaps(own, (strata // table.n_classes).astype(np.int32), rng)[
-                unlike, 0
-            ]
+            filled = fill_gaps(own, (strata // table.n_classes).astype(np.int32), rng)
+            values[unlike, column] = filled[unlike, 0]
 
 
 def _without_likes(others: np.ndarray, gaps: np.ndarray, classes: Codes, rng: Generator) -> Rows:

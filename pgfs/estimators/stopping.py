@@ -202,7 +202,8 @@ class Stopping:
 
     def curve(self) -> tuple[Floats, Floats]:
         """The held-out rows' mean bill and loss at falling rates."""
-        rates, rows = np.maximum(self._most_rate * _RATES[::-1], self._least_rate), self._held_out
+        rates = np.maximum(self._most_rate * _RATES[::-1], self._least_rate)
+        rows = self._held_out
         stops = [rows.stops(self._worth > rate, self._settled) for rate in rates]
         spent, lost = (
             [rows.weights @ rows.at(part, own) for own in stops] for part in (rows.bills, self._losses)
@@ -240,7 +241,9 @@ class Stopping:
 
     def _induce(self, losses: Floats) -> Floats:
         """Worth by step and cell, from the last step back, for a whole range of rates side by side."""
-        rows, (count, steps), n_cells = self._held_out, losses.shape, math.prod(self._shape)
+        rows = self._held_out
+        count, steps = losses.shape
+        n_cells = math.prod(self._shape)
         rates = self._most_rate * _RATES
         next_rates = np.append(rates[1:], np.inf)
 
@@ -268,7 +271,10 @@ class Stopping:
 
     def _spend(self, worth: Floats, rate: float) -> float:
         """The final model's expected bill on new rows."""
-        go, rows, final, folds = worth > rate, self._held_out, self._in_final, self._in_folds
+        go = worth > rate
+        rows = self._held_out
+        final = self._in_final
+        folds = self._in_folds
         paid = rows.at(rows.bills, stops := rows.stops(go, self._settled))
         experts = self.deferral.choose(rows.at(self._savings, stops), rate, self._loss.budget - paid)
         own, in_folds = final.mean(final.bills, go), folds.mean(folds.bills, go)
@@ -293,7 +299,8 @@ class Stopping:
             if rate == self._least_rate or self._spend(worth, rate) >= _SPENT_ENOUGH * allowed:
                 break
             misfits = (rate / _PRECISION <= worth) & (worth <= rate)
-            step, opened = misfits.any(axis=1).argmax(), np.where(misfits, np.inf, worth)
+            step = misfits.any(axis=1).argmax()
+            opened = np.where(misfits, np.inf, worth)
             opened[:step][worth[:step] > rate] = np.inf
             # And so for a case that starts elsewhere, with a value known or unavailable.
             if misfits[0].any() and self._start_alike:
@@ -328,7 +335,8 @@ def weights_for_recall(
     plan_for: Callable[[Floats], StoppingPlan], learned: Learned, recalls: Mapping[int, float], least: float
 ) -> Floats:
     """By class, the least multiple of its error cost at which its held-out recall is surely enough."""
-    names, effect = learned.model.network.states(learned.model.target), learned.design_effect
+    names = learned.model.network.states(learned.model.target)
+    effect = learned.design_effect
     counts = np.bincount(learned.trajectories[0].held_out.classes, minlength=len(names)) / effect
     for label, recall in recalls.items():
         if recall ** counts[label] > _RECALL_DOUBT:

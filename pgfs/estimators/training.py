@@ -199,7 +199,8 @@ class Training:
         self, columns: _Columns, rows: Rows, rng: Generator, like: TrainingRows | None = None
     ) -> TrainingRows:
         whole = self._whole
-        values, classes = whole.values[np.ix_(rows, columns.positions)], whole.classes[rows]
+        values = whole.values[np.ix_(rows, columns.positions)]
+        classes = whole.classes[rows]
         sizes = n_categories(whole.coders[at] for at in columns.positions)
         family = _family(whole)
         if whole.numbers is None:
@@ -245,12 +246,12 @@ class Training:
                 )
                 errors = (moments(scale, margins, variance)[0] - numbers[rows]) / spread
                 fits.append((np.log(variance) / 2 + np.log(slopes).mean(), np.mean(errors**2)))
-        scale = scales[
-            np.argmin([misfit if error <= 1.05 * fits[0][1] else np.inf for misfit, error in fits] or [0])
-        ]
+        misfits = [misfit if error <= 1.05 * fits[0][1] else np.inf for misfit, error in fits]
+        scale = scales[np.argmin(misfits or [0])]
         scaled = scale.apply(numbers)
         sizes = np.bincount(whole.classes, minlength=whole.n_classes)
-        ordered, ends = np.sort(scaled), np.cumsum(sizes)[:-1].clip(1, len(scaled) - 1)
+        ordered = np.sort(scaled)
+        ends = np.cumsum(sizes)[:-1].clip(1, len(scaled) - 1)
         centres = np.bincount(whole.classes, scaled, whole.n_classes) / sizes.clip(1)
         return scale._replace(
             edges=(ordered[ends - 1] + ordered[ends]) / 2,
@@ -260,7 +261,9 @@ class Training:
 
     def _fit(self, chosen: list[_Columns], rng: Generator) -> list[FittedFold]:
         """The final model and then each fold's, with the predictors that learn from whole rows."""
-        whole, config, everything = self._whole, self.config, np.arange(len(self._whole.classes))
+        whole = self._whole
+        config = self.config
+        everything = np.arange(len(self._whole.classes))
         splits = [(everything, everything[:0]), *self.data.splits]
         tables = [
             recut(whole.columns(own.positions.tolist()).rows(rows))
@@ -338,7 +341,8 @@ class Training:
             return None
         rows = rng.permutation(len(table.classes))[: max(int(1e6 / len(left)), 3000)]
         spare = table.columns(left[:_MOST_SPARE]).rows(rows)
-        sizes, values = n_categories(spare.coders), np.ascontiguousarray(spare.values)
+        sizes = n_categories(spare.coders)
+        values = np.ascontiguousarray(spare.values)
         scales = Scales.of([
             (np.arange(float(size)), np.zeros(size)) if size else number_line(column[column < np.inf])
             for column, size in zip(values.T, sizes, strict=True)

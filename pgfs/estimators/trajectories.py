@@ -152,7 +152,10 @@ def joined(paths: Sequence[Paths]) -> Paths:
 
 def sample_table(model: Model, count: int) -> CodedTable:
     """Rows drawn from a model's network. Within its bin, a number follows the training rows' quantiles."""
-    network, scales, names, rng = model.network, model.scales, model.costs.features, np.random.default_rng(0)
+    network = model.network
+    scales = model.scales
+    names = model.costs.features
+    rng = np.random.default_rng(0)
     frame = network.sample(count, random_state=0)
     coders = [network.coder(name) for name in names]
     codes = np.column_stack(

@@ -58,11 +58,9 @@ def path(study: Study, result: Result) -> Analysis:
 
 
 def factors(study: Study, result: Result) -> Analysis:
-    network, rows, evidence = (
-        study.acquirer.network,
-        {},
-        {name: own for name, own in result.known.items() if name in study.acquirer.network.variables},
-    )
+    network = study.acquirer.network
+    rows = {}
+    evidence = {name: own for name, own in result.known.items() if name in study.acquirer.network.variables}
     for step, before in zip(result.steps, _beliefs(result), strict=False):
         if _is_evidence(study, step):
             chances = posterior(network, step.feature, evidence).to_numpy()
@@ -87,7 +85,8 @@ def factors(study: Study, result: Result) -> Analysis:
 def passed_over(study: Study, result: Result) -> Analysis:
     acquirer = study.acquirer
     *_, session = _replay(study, result)
-    offers, asked = session.ranking(), {step.feature: step.outcome for step in result.steps}
+    offers = session.ranking()
+    asked = {step.feature: step.outcome for step in result.steps}
     accounted = {*result.known, *result.features, *offers.index}
     left = [name for name in acquirer.features if name not in accounted]
     frame = offers.reindex([*offers.index, *left]).rename_axis("feature")

@@ -116,11 +116,9 @@ class _Chart:
         return np.where(turns.min(axis=1) < np.inf, turns.argmin(axis=1), decisions)
 
     def _branch(self, box: _Box, position: int, feature: int) -> list[_Box]:
-        asked, codes, question = (
-            [*box.asked, feature],
-            self._codes[box.rows, feature],
-            self._questions[feature],
-        )
+        asked = [*box.asked, feature]
+        codes = self._codes[box.rows, feature]
+        question = self._questions[feature]
         steps = self._steps(box.rows, asked)
         sizes = dict(zip(*(part.tolist() for part in np.unique(codes, return_counts=True)), strict=True))
         usual = {state: _commonest(steps[codes == state])[0] for state in sizes}

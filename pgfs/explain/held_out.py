@@ -85,7 +85,8 @@ def _refit(model: Any, rows: Rows, *parts: Any) -> Any:
 @ignoring_far_values()
 def stability(study: Study, folds: list[Fold], *, of_spend: bool) -> Analysis:
     rows = [study.scores(model.acquire_many(study.frame.iloc[own]), own) for model, _, own in folds]
-    frame, measure = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold")), study.measure
+    frame = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="fold"))
+    measure = study.measure
     frame = frame[["mean_features", "mean_cost"] if of_spend else [measure.name]]
     mean, deviation = frame.iloc[:, 0].agg(["mean", "std"])
     spread = (

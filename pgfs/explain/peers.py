@@ -100,7 +100,8 @@ class Peers:
             else:
                 model = OneVsRestClassifier(_l1_logistic(divisor / emptying, self._seed)).fit(X, self._y)
                 weights = [part.coef_[0] for part in model.estimators_]
-                method, used = "L1 logistic regression", np.flatnonzero(np.any(weights, axis=0))
+                method = "L1 logistic regression"
+                used = np.flatnonzero(np.any(weights, axis=0))
             yield self._row(method, f"penalty / {divisor:,.1f}", self._spend(used), model.predict(test_X))
 
     def _boosting(self, ranked: NDArray[np.intp]) -> Iterator[Row]:

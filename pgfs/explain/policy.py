@@ -131,7 +131,9 @@ def _mean_outcome(study: Study, cases: pd.DataFrame) -> list[float]:
 
 def neighbourhood(study: Study, max_variables: int) -> Analysis:
     whole_number(max_variables, "max_variables")
-    network, costs, bought = study.acquirer.network, study.acquirer.costs, study.bought.mean()
+    network = study.acquirer.network
+    costs = study.acquirer.costs
+    bought = study.bought.mean()
     nearest = list(study.targets)
     found = set(nearest)
     for name in nearest:  # it grows as it is walked

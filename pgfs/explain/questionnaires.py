@@ -148,7 +148,8 @@ def questionnaire(
     (1.0, 1.0)
     """
     whole_number(max_nodes, "max_nodes", 1, MOST_NODES)
-    screens, study = Screens(model, wording, title), Study(model, X, None, random_state)
+    screens = Screens(model, wording, title)
+    study = Study(model, X, None, random_state)
     tree = _Tree(model, screens, known)
     tree.grow(max_nodes, progress)
     cases = study.frame.sample(min(len(study.frame), _CHECKED_CASES), random_state=study.seed)
@@ -198,7 +199,8 @@ class _Tree:
         """Open first the questions that many cases reach while their decision is still in doubt."""
         with progress_bar(None, "Exporting", progress, total=max_nodes, unit=" nodes") as bar:
             while self._open:
-                count, asked = len(self._nodes), self._nodes[self._open[0].position]["ask"]
+                count = len(self._nodes)
+                asked = self._nodes[self._open[0].position]["ask"]
                 if count + len(self._values[asked]) + 1 + self._questions[asked].can_be_empty > max_nodes:
                     break
                 self._expand(heapq.heappop(self._open))
@@ -210,7 +212,8 @@ class _Tree:
 
     def packed(self) -> list[Screen]:
         """The screens, the first one first, with equal ones stored once."""
-        places, distinct = {_IMPOSSIBLE: _IMPOSSIBLE}, dict[str, tuple[int, Screen]]()
+        places = {_IMPOSSIBLE: _IMPOSSIBLE}
+        distinct = dict[str, tuple[int, Screen]]()
         for position, screen in reversed([*enumerate(self._nodes)]):
             if "next" in screen:
                 screen = screen | {"next": [places[child] for child in screen["next"]]}
@@ -259,7 +262,9 @@ class _Tree:
             if not chance:
                 return _IMPOSSIBLE
             (after := session.copy()).observe(question.feature, value)
-            position, reach, result = len(self._nodes), node.reach * chance, after.result()
+            position = len(self._nodes)
+            reach = node.reach * chance
+            result = after.result()
             self._add(after, result)
             if after.next() is not None:
                 priority = -reach * (_LEAST_DOUBT + self._screens.doubt(result))

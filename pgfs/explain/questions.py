@@ -64,7 +64,8 @@ class Question:
     @property
     def edges(self) -> list[float]:
         """The bounds of a binned number's states."""
-        cuts, is_empty = getattr(self.coder, "cuts", ()), self.empty_state is not None
+        cuts = getattr(self.coder, "cuts", ())
+        is_empty = self.empty_state is not None
         return [-np.inf] * (1 + is_empty) + [*cuts[is_empty:], np.inf]
 
     @property
@@ -182,7 +183,8 @@ def questions(
 
 def draw_cases(model: Any, count: int, seed: int) -> pd.DataFrame:
     """Cases from a model's network, with a number in place of each range."""
-    cases, random = acquirer_of(model).network.sample(count, seed), np.random.default_rng(seed)
+    cases = acquirer_of(model).network.sample(count, seed)
+    random = np.random.default_rng(seed)
     numbers = {
         name: question.numbers_in(question.coder.code_column(cases[name]), random.random(count))
         for name, question in questions(model).items()
@@ -212,7 +214,8 @@ class Screens:
     def __init__(self, model: Any, wording: Wording, title: str | None) -> None:
         self.questions, acquirer = questions(model, wording), acquirer_of(model)
         self._positions = {name: position for position, name in enumerate(self.questions)}
-        self._faults, self._is_list = fault_states(model), not isinstance(acquirer.target, str)
+        self._faults = fault_states(model)
+        self._is_list = not isinstance(acquirer.target, str)
         self._spread = model.start().result().spread if is_numeric(model) else None
         self._prefix = "Decision: " if has_actions(model) else f"{subject_of(model)}: "
         self.title = title or f"Deciding {subject_of(model)}"

@@ -85,7 +85,8 @@ def report(
     explainer = Explainer(
         model, X, y, groups=groups, cv=cv, n_jobs=n_jobs, progress=progress, random_state=random_state
     )
-    study, least_rows = explainer.study, _ROWS_A_FOLD * (cv if isinstance(cv, int) else 1)
+    study = explainer.study
+    least_rows = _ROWS_A_FOLD * (cv if isinstance(cv, int) else 1)
     has_real_rows = not (study.is_learned and study.is_sampled)
     holds_out = cv is not None and study.is_scored and has_real_rows and len(study.frame) >= least_rows
     saved = savings(study, explainer._folds if holds_out and study.is_learned else _halves(study))
@@ -122,11 +123,9 @@ def _halves(study: Study) -> list[Fold]:
 def _headline(saved: Savings, measure: Measure) -> list[Block]:
     bills, bill = pd.Series(saved.bills), saved.bills[POLICY]
     scores = {way: measure.total(marks.mean()) for way, marks in saved.marks.items()}
-    table, tiles, caption = (
-        pd.DataFrame({"bill per case": bills.map(_sum)}),
-        {"bill per case": _sum(bill)},
-        "",
-    )
+    table = pd.DataFrame({"bill per case": bills.map(_sum)})
+    tiles = {"bill per case": _sum(bill)}
+    caption = ""
     if scores:
         table[measure.words] = [*map(measure.format.format, scores.values())]
         tiles[measure.words] = measure.format.format(scores[POLICY])
@@ -142,7 +141,8 @@ def _headline(saved: Savings, measure: Measure) -> list[Block]:
     table["this policy saves"] = [""] + [_saving(bill, other) for other in bills.iloc[1:]]
     sentences = []
     for way in [EVERYTHING, FIXED] if scores else [EVERYTHING]:
-        other, quality = bills[way], f" and {measure.compare(scores[POLICY], scores[way])}" if scores else ""
+        other = bills[way]
+        quality = f" and {measure.compare(scores[POLICY], scores[way])}" if scores else ""
         spends = f"saves {_sum(other - bill)}" if bill <= other else f"costs an extra {_sum(bill - other)}"
         share = f" ({abs(other - bill) / other:.0%})" if other else ""
         sentences.append(f"Beside {'the ' * (way == FIXED)}{way}, it {spends} a case{share}{quality}.")

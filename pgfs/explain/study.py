@@ -70,7 +70,8 @@ def beliefs_in(batch: Batch, decisions: pd.Series | pd.DataFrame) -> Floats:
 def purchase_paths(batch: Batch) -> tuple[list[list[str]], Rows]:
     """The distinct lists of features in their order of purchase, and the position of each case's list."""
     used = batch.acquired.any().to_numpy()
-    names, bought = batch.acquired.columns[used].tolist(), batch.acquired.to_numpy()[:, used]
+    names = batch.acquired.columns[used].tolist()
+    bought = batch.acquired.to_numpy()[:, used]
     turns = np.where(bought, batch.order.to_numpy()[:, used], np.iinfo(np.int32).max)
     order = np.argsort(turns, axis=1)
     order[~np.take_along_axis(bought, order, axis=1)] = -1
@@ -194,7 +195,9 @@ class Study:
             y = frame.iloc[:, own]  # type: ignore[index]
         self.frame, self._labels, self.rows = frame, y, np.arange(len(frame))
         self.weights = as_weights(weights, len(frame))
-        self.faults, self.is_numeric, self._groups = fault_states(model), is_numeric(model), groups
+        self.faults = fault_states(model)
+        self.is_numeric = is_numeric(model)
+        self._groups = groups
         kind = _RootMeanSquare if self.is_numeric else _ExpectedUtility if has_actions(model) else Measure
         self.measure: Measure = kind(self)
 
@@ -302,7 +305,8 @@ class Study:
         """`scores`, and all else that labels allow."""
         figures = self.scores(batch, rows)
         if self.is_labelled and self.is_numeric:
-            truths, estimates = self.labels.to_numpy(float)[rows], batch.decisions.to_numpy(float)
+            truths = self.labels.to_numpy(float)[rows]
+            estimates = batch.decisions.to_numpy(float)
             variance = self._mean((truths - self._mean(truths, rows)) ** 2, rows)
             low, high = batch.intervals(0.9).to_numpy().T
             figures["r2"] = 1 - figures["rmse"] ** 2 / (variance or np.nan)

@@ -72,7 +72,9 @@ class Attribute:
         seed: int | None = None,
         fitted: Sequence[Membership] = (),
     ) -> None:
-        self.columns, self.given, self.groups = columns, given, intersect(list(columns))
+        self.columns = columns
+        self.given = given
+        self.groups = intersect(list(columns))
         self.n_rows, self._tolerance = len(self.groups.levels), tolerance
         self.contrasts: list[Contrast] = []
         self.memberships: list[Membership] = []
@@ -87,7 +89,8 @@ class Attribute:
         own_checks, remaining = [], np.arange(self.n_rows)
         for position, group in enumerate(asked):
             self._add_contrast(labels[group], levels == group, remaining, seed, fitted)
-            weight, share = len(remaining) / self.n_rows, counts[group] / len(remaining)
+            weight = len(remaining) / self.n_rows
+            share = counts[group] / len(remaining)
             own = tolerance * weight * 4 * share * (1 - share)
             if own >= overall / 2:  # passing the overall check already keeps it near its own tolerance
                 allowance = np.inf

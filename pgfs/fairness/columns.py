@@ -49,7 +49,8 @@ class Column:
     @classmethod
     def _of(cls, name: str, codes: Levels, labels: tuple[str, ...], *quantity: Floats | None) -> Self:
         if (codes < 0).any():
-            codes, labels = np.where(codes < 0, len(labels), codes), (*labels, MISSING_LEVEL)
+            codes = np.where(codes < 0, len(labels), codes)
+            labels = (*labels, MISSING_LEVEL)
         return cls(name, codes.astype(np.min_scalar_type(-len(labels) - 1)), labels, *quantity)
 
     @property

@@ -67,7 +67,8 @@ class Conditioning:
         return np.clip(_logistic_fit(terms, member[rows]), 1e-6, 1 - 1e-6)
 
     def _boosted_logit(self, member: Flags, rows: Rows, seed: int) -> Floats:
-        trees, shuffled = Booster(self.columns, seed), np.random.default_rng(seed).permutation(rows)
+        trees = Booster(self.columns, seed)
+        shuffled = np.random.default_rng(seed).permutation(rows)
         chances = np.empty(len(member))
         for training, held in make_folds(3, member[shuffled], seed=seed):
             model = trees.fit(shuffled[training], member)

@@ -123,7 +123,8 @@ class Evaluation:
 
     def _leak(self, decisions: Levels) -> Floats:
         """What the decisions tell of the groups beyond the admissible columns, in nats, and its interval."""
-        attribute, level = self._sample.attribute, (1 + self._sample.options.confidence) / 2
+        attribute = self._sample.attribute
+        level = (1 + self._sample.options.confidence) / 2
         statistic, degrees = np.sum([contrast.test(decisions) for contrast in self._contrasts], axis=0)
         sizes = (
             statistic - degrees,
@@ -179,7 +180,8 @@ def nested_sets(
             terms = sketches[name].terms[:, training]
             residuals[...] -= residuals @ terms.T @ terms / len(training)
 
-    whole, left = [*roles.admissible, *selected], pd.Index(roles.candidates).drop(list(selected)).tolist()
+    whole = [*roles.admissible, *selected]
+    left = pd.Index(roles.candidates).drop(list(selected)).tolist()
     yield "admissible", FeatureSet(roles.admissible)
     if selected:
         yield "selected", FeatureSet(tuple(whole))

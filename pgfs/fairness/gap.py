@@ -150,7 +150,8 @@ def with_prediction(
     elif (target := network.variable(target)) in parents:
         raise InputError(f"{target!r} is both the target and a feature.")
     else:
-        states, joint = network.states(target), _joint(network, [*parents, target], memory_limit)
+        states = network.states(target)
+        joint = _joint(network, [*parents, target], memory_limit)
         table = np.where(joint.any(-1, keepdims=True), joint, joint.reshape(-1, len(states)).sum(0))
         table /= table.sum(-1, keepdims=True)
     coders = {variable: network.coder(variable) for variable in network.variables}
@@ -182,11 +183,10 @@ def _tabulate(
 
 def _joint(network: Network, names: Sequence[str], memory_limit: float) -> Floats:
     """The joint distribution, with an axis for each of `names`."""
-    sizes, wanted = state_counts(network), [network.names.exact[name] for name in names]
-    factors, scope = (
-        [family_factor(network, name, {}) for name in ancestry(network, names)],
-        frozenset(wanted),
-    )
+    sizes = state_counts(network)
+    wanted = [network.names.exact[name] for name in names]
+    factors = [family_factor(network, name, {}) for name in ancestry(network, names)]
+    scope = frozenset(wanted)
     root = triangulate([scope, *(frozenset(factor.variables) for factor in factors)], sizes)
     check_size(tree_cells(root, sizes), memory_limit, _REMEDY)
     tables = calibrate(root, factors, sizes)

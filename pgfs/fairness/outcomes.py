@@ -104,7 +104,8 @@ def _rates(counts: Floats) -> Floats:
 
 def _code(classes: Categories, decisions: np.ndarray) -> np.ndarray:
     """A decision is the class that it equals, as True does 1, or else the one that it spells."""
-    equal, names = {label: place for place, label in enumerate(classes.labels)}, Names(classes.states)
+    equal = {label: place for place, label in enumerate(classes.labels)}
+    names = Names(classes.states)
     positions, values = pd.factorize(decisions, use_na_sentinel=False)
     found = [equal.get(value, names.find(value)) for value in values]
     return np.array([len(equal) if place is None else place for place in found])[positions]

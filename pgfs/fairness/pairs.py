@@ -265,7 +265,8 @@ def _fine_levels(column: Column, rows: Rows) -> Fine:
 @kernel
 def _statistics(left: Fine, starts: Rows, right: Fine, weights: Floats) -> Floats:
     """Statistics and counts of cells, for each of `left` crossed with those of `right` from its start on."""
-    found, widths = np.zeros((2, len(left), len(right))), [np.uint32(each.max() + 1) for each in right]
+    found = np.zeros((2, len(left), len(right)))
+    widths = [np.uint32(each.max() + 1) for each in right]
     for first in range(len(left)):
         height = left[first].max() + 1
         for second in range(starts[first], len(right)):

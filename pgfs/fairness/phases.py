@@ -24,7 +24,9 @@ def find_phases(
     sample: Sample, table: pd.DataFrame, target: Column | None, excusable: Iterable[str]
 ) -> pd.DataFrame:
     """Each candidate's `phase`, and what it was conditioned on. Only the `excusable` can pass on a subset."""
-    options, given, clear = sample.options, sample.attribute.given, table["verdict"] == CLEAR
+    options = sample.options
+    given = sample.attribute.given
+    clear = table["verdict"] == CLEAR
     passes = {PHASE_ONE: dict.fromkeys(table.index[clear], sample.roles.admissible)}
     passes[SUBSET] = _subset_passes(sample.read(excusable), sample.sensitive, given, options)
     if target is not None:

@@ -101,9 +101,8 @@ class _Pieces:
             owners[self._counts < _LEAST_CATEGORY_ROWS] = owners[UNSEEN]
         # A code that no row has goes with the commonest.
         sizes = np.bincount(owners, self._counts, n_codes)
-        self._piece_of_code = np.unique(np.where(sizes[owners], owners, sizes.argmax()), return_inverse=True)[
-            1
-        ]
+        pieces = np.where(sizes[owners], owners, sizes.argmax())
+        self._piece_of_code = np.unique(pieces, return_inverse=True)[1]
         self.of_row = self._piece_of_code[self._codes]
         self.counts = np.bincount(self.of_row)
         self.missing = int(self._piece_of_code[MISSING]) if self._counts[MISSING] else None
@@ -131,7 +130,8 @@ class _Pieces:
         return Proposal(Repair(self.coder, of_code, labels), column, worth)
 
     def _label(self, codes: Rows) -> str:
-        names, codes = [*self.coder.states, "", MISSING_LEVEL], codes[self._counts[codes] > 0]
+        names = [*self.coder.states, "", MISSING_LEVEL]
+        codes = codes[self._counts[codes] > 0]
         if isinstance(self.coder, Bins) and len(bins := codes[codes < len(self.coder.states)]):
             low, high = (names[code].strip("<>=").split("..") for code in bins[[0, -1]])
             is_first, is_last = bins[0] == 0, bins[-1] == len(self.coder.cuts)
@@ -153,7 +153,8 @@ class _FormSearch:
         self._steering = self._training[:n_steering]
         self._certifying = np.setdiff1d(np.arange(attribute.n_rows), self._steering)
         self._certifying_sample = sample.take(self._certifying, at_random=True)
-        self._sample, self._least_rows = sample, max(_LEAST_BAND_ROWS, _LEAST_BAND_SHARE * attribute.n_rows)
+        self._sample = sample
+        self._least_rows = max(_LEAST_BAND_ROWS, _LEAST_BAND_SHARE * attribute.n_rows)
         self._most_bands = int(np.clip(1 + attribute.strictest_limit / _LIMIT_A_BAND, 2, _MOST_BANDS))
         self._leak = _stacked(attribute.contrasts, self._steering)
         tolerances = [attribute.tolerance_for(place) for place in range(len(attribute.contrasts))]
@@ -237,7 +238,9 @@ class _FormSearch:
         `informed` says that `value` is from the target. No split sets more than `widest` rows apart.
         """
         leak = pieces.sums(self._steering, self._leak)
-        bands, worth, spent = [np.arange(len(pieces.counts))], 1.0, np.zeros(len(self._budgets))
+        bands = [np.arange(len(pieces.counts))]
+        worth = 1.0
+        spent = np.zeros(len(self._budgets))
         while len(bands) < min(self._most_bands, len(pieces.counts) - 1):
             splits = []
             for place, members in enumerate(bands):
@@ -294,7 +297,8 @@ def find_repairs(
 
 def target_residuals(outcome: Attribute, attribute: Attribute, rows: Rows) -> Floats:
     """The target's residuals and variances, less what the attribute's residuals explain of them."""
-    stacked, sensitive = _stacked(outcome.overall, rows), _stacked(attribute.contrasts, rows)[0].T
+    stacked = _stacked(outcome.overall, rows)
+    sensitive = _stacked(attribute.contrasts, rows)[0].T
     stacked[0] -= (sensitive @ np.linalg.lstsq(sensitive, stacked[0].T)[0]).T
     return stacked
 
@@ -313,7 +317,8 @@ def _orders(pieces: _Pieces, members: Rows, value: Floats, leak: Floats) -> Rows
     """
     if pieces.is_ordered:
         return np.array([members, np.roll(members, 1)] if members[-1] == pieces.missing else [members])
-    on_target, on_groups = _effects(value[:, :, members]), _effects(leak[:, :, members])
+    on_target = _effects(value[:, :, members])
+    on_groups = _effects(leak[:, :, members])
     return members[np.argsort(on_target + _TILTS[:, None] * on_groups, kind="stable")]
 
 

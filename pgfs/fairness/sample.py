@@ -53,7 +53,8 @@ class Sample:
     @cached_property
     def attribute(self) -> Attribute:
         """The sensitive groups, modelled on the admissible columns."""
-        given, options = Conditioning(self.read(self.roles.admissible), len(self.rows)), self.options
+        given = Conditioning(self.read(self.roles.admissible), len(self.rows))
+        options = self.options
         return Attribute(
             self.sensitive,
             given,
@@ -151,7 +152,8 @@ def _infer_units(frame: pd.DataFrame) -> Rows:
 
 def _revealing(sample: Sample) -> list[str]:
     """The candidates in which a leak is seen, alone."""
-    test, names = CandidateTest(sample.attribute, sample.options.confidence), sample.roles.candidates
+    test = CandidateTest(sample.attribute, sample.options.confidence)
+    names = sample.roles.candidates
     findings = (test.examine(Candidate(column, sample.attribute.given)) for column in sample.read(names))
     return [
         name for name, found in zip(names, findings, strict=True) if found.verdict != CLEAR and found.lower

@@ -48,7 +48,9 @@ class Contrast:
         Levels never overlap, so they are eliminated one by one, and thousands cost little more than a few.
         """
         terms = np.empty((0, len(levels))) if terms is None else terms
-        n_basis, n_terms, own = self._whitener.shape[1], len(terms), self.basis.shape[1]
+        n_basis = self._whitener.shape[1]
+        n_terms = len(terms)
+        own = self.basis.shape[1]
         by_level, by_term = _sums(levels.astype(np.int32), terms, self.basis, self.variances, self.residuals)
         by_level = by_level[by_level[:, -2] > _NEGLIGIBLE]
         by_level /= np.sqrt(by_level[:, -2:-1])
@@ -124,8 +126,11 @@ def upper_bound(statistic: ArrayLike, degrees: ArrayLike, confidence: float) -> 
 
 def growth_needed(assumed: ArrayLike, limit: ArrayLike, degrees: ArrayLike, confidence: float) -> Floats:
     """About how many times the rows would tell an `assumed` noncentrality from `limit`, nine times in ten."""
-    assumed, limit, degrees = np.asarray(assumed), np.asarray(limit), np.maximum(degrees, 1)
-    distance, growth = np.maximum(np.abs(limit - assumed), limit / 10), np.ones_like(limit, float)
+    assumed = np.asarray(assumed)
+    limit = np.asarray(limit)
+    degrees = np.maximum(degrees, 1)
+    distance = np.maximum(np.abs(limit - assumed), limit / 10)
+    growth = np.ones_like(limit, float)
     for _ in range(30):
         at_limit, as_assumed = (np.sqrt(2 * degrees + 4 * growth * size) for size in (limit, assumed))
         growth = (ndtri(confidence) * at_limit + ndtri(0.9) * as_assumed) / distance

@@ -223,7 +223,9 @@ class Screening:
                     self._withdraw(pool[member], f"together with {partners} it may reveal the groups")
 
     def _check_totals(self, worth: Floats) -> pd.DataFrame:
-        attribute, pool, totals = self._attribute, np.array(self._with(CLEAR, UNDECIDED), int), {}
+        attribute = self._attribute
+        pool = np.array(self._with(CLEAR, UNDECIDED), int)
+        totals = {}
         for number, check in enumerate(attribute.checks):
             if not (check.in_full and self._new(CLEAR)):
                 continue
@@ -285,7 +287,8 @@ def _leak_by_boosting(
         place for place, asked in enumerate(attribute.memberships) if np.nansum(asked.answers) >= SMALL_GROUP
     ]
     for place in places:
-        contrast, tested = attribute.contrasts[place], attribute.contrasts[place].on(held)
+        contrast = attribute.contrasts[place]
+        tested = attribute.contrasts[place].on(held)
         involved = training[contrast.variances[training] > 0]
         model = trees.fit(involved, contrast.residuals, most_rounds=60, n_leaves=32)
         cells = trees.matrix(held)

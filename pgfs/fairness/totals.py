@@ -109,7 +109,8 @@ def posterior_draws(statistics: Floats, degrees: Floats, absent: float, rng: np.
     if_none, if_small = ncx2.pdf(q, k, 1e-9), ncx2.pdf(q, k, _SMALL_SIZES[:, None])
     if_large = ncx2.pdf(q, k, large_sizes[:, None]).mean(0) + 1e-300
     size, small, large = _PRIORS[:, 0].astype(int), _PRIORS[:, 1:2], _PRIORS[:, 2:]
-    none_part, small_part = (1 - large) * (1 - small) * if_none, (1 - large) * small * if_small[size]
+    none_part = (1 - large) * (1 - small) * if_none
+    small_part = (1 - large) * small * if_small[size]
     density = none_part + small_part + large * if_large
 
     no_small = small[:, 0] == 0

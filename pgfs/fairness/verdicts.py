@@ -105,7 +105,8 @@ class CandidateTest:
         if (lower > limits).any():
             verdict, failing, severity = LEAK, lower > limits, lower / limits
         else:
-            failing, severity = unproven | significant, upper / limits / np.where(unproven, allowances, 1)
+            failing = unproven | significant
+            severity = upper / limits / np.where(unproven, allowances, 1)
             verdict = UNDECIDED if failing.any() or attribute.obstacle else CLEAR
         main_decides = not failing.any() or (failing[0, 0] and (verdict == LEAK or not failing[0, 1:].any()))
         cell = (0, 0) if main_decides else np.unravel_index(np.argmax(severity * failing), failing.shape)

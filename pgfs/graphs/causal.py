@@ -308,7 +308,9 @@ class CausalDAG:
             If a side is empty, a variable is unknown or named twice, an unobserved one is given, or the
             undirected edges fit no DAG.
         """
-        starts, ends, known = self._find(first), set(self._find(second)), set(self._find(given))
+        starts = self._find(first)
+        ends = set(self._find(second))
+        known = set(self._find(given))
         if not starts or not ends:
             raise InputError("Name at least one variable on each side of the question.")
         if shared := (known | ends).intersection(starts) | (known & ends):

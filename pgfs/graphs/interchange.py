@@ -92,7 +92,8 @@ def tables_of_links(links: Any, priors: Any, leak: Any) -> Nodes:
         if disease in causes[finding]:
             raise NetworkError(f"The link from {disease!r} to {finding!r} is given twice.")
         diseases[disease], causes[finding][disease] = None, strength
-    priors, leaks = _by_name(priors, diseases, "prior"), _by_name(leak, causes, "leak")
+    priors = _by_name(priors, diseases, "prior")
+    leaks = _by_name(leak, causes, "leak")
     if both := [name for name in leaks if name in priors]:
         raise NetworkError(f"A name is either a disease or a finding, but {listing(both)} is both.")
     states = ("no", "yes")

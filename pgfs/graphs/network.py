@@ -173,7 +173,8 @@ class Network:
         (('flu', 'cold'), ('fever',))
         """
         tables = tables_of_links(links, priors, leak)
-        disease, finding = VariableInfo("target", faults=("yes",)), VariableInfo("observation")
+        disease = VariableInfo("target", faults=("yes",))
+        finding = VariableInfo("observation")
         info = {name: disease if isinstance(node[2], list) else finding for name, node in tables.items()}
         return cls(tables, info=info)
 
@@ -675,7 +676,8 @@ class Network:
             digest.update(np.ascontiguousarray(numbers, "<f8").data)
 
         for name in sorted(self.variables):
-            heading, noisy = [name, self._states[name], self._parents[name]], self.noisy(name)
+            heading = [name, self._states[name], self._parents[name]]
+            noisy = self.noisy(name)
             if noisy is None or (expands and len(self._parents[name]) <= limits.PARENTS):
                 add(heading, self.table(name))
             else:

@@ -69,7 +69,8 @@ def compile_engine(plan: Plan, negligible: float = 0.0) -> Engine:
         members[sensor.variables].append(index)
     groups = [*members.values(), *([index] for index in range(len(plan.observables), len(sensors)))]
 
-    families, places = np.zeros(len(groups), FAMILY), np.zeros((3, len(sensors)), np.int64)
+    families = np.zeros(len(groups), FAMILY)
+    places = np.zeros((3, len(sensors)), np.int64)
     readouts, emissions, column = [], [], 0
     for family, group in enumerate(groups):
         matrices = [sensors[index].emissions(plan.sizes) for index in group]

@@ -187,7 +187,8 @@ def lay_out(
     links = [
         tables[end].links(separators[clique], sizes) for clique in below for end in (clique, parent[clique])
     ]
-    bounds, link_starts = np.cumsum([0, *map(len, logs)]), np.cumsum([0, *map(len, links)])
+    bounds = np.cumsum([0, *map(len, logs)])
+    link_starts = np.cumsum([0, *map(len, links)])
 
     cliques = np.zeros(count := len(tables), CLIQUE)
     cliques["start"], cliques["stop"] = bounds[:count], bounds[1 : count + 1]

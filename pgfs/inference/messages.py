@@ -64,7 +64,8 @@ def _edge(
     lower = tree.cliques[child]
     upper = tree.cliques[lower.parent]
     separator = span(cells, lower.separator_start, lower.separator_stop)
-    below, above = span(cells, lower.start, lower.stop), span(cells, upper.start, upper.stop)
+    below = span(cells, lower.start, lower.stop)
+    above = span(cells, upper.start, upper.stop)
     below_links = span(tree.links, lower.own_links, lower.own_links + len(below))
     above_links = span(tree.links, lower.parent_links, lower.parent_links + len(above))
     if upward:

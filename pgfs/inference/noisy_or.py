@@ -125,19 +125,15 @@ def find_links(network: Network, names: Sequence[str]) -> Links | None:
         return None
     is_finding = np.array([name not in roots for name in names])
     counts = np.array([len(own) for own in parents])
-    diseases, is_arc = np.array([roots[name] for own in parents for name in own]), is_finding.repeat(counts)
-    present, leaks, chances = (
-        np.ones(len(names), np.int64),
-        np.zeros(len(names)),
-        np.zeros((len(diseases), 2)),
-    )
+    diseases = np.array([roots[name] for own in parents for name in own])
+    is_arc = is_finding.repeat(counts)
+    present = np.ones(len(names), np.int64)
+    leaks = np.zeros(len(names))
+    chances = np.zeros((len(diseases), 2))
     if parts:
         states, own_leaks, own_chances = zip(*parts, strict=True)
-        present[is_finding], leaks[is_finding], chances[is_arc] = (
-            states,
-            own_leaks,
-            np.concatenate(own_chances),
-        )
+        present[is_finding], leaks[is_finding] = states, own_leaks
+        chances[is_arc] = np.concatenate(own_chances)
 
     # A disease is present in the state that causes more, which must be the same for all of its findings.
     raising, lowering = (
@@ -148,7 +144,9 @@ def find_links(network: Network, names: Sequence[str]) -> Links | None:
     disease_rows = np.array([rows[name] for name in roots])
     present[disease_rows] = ~lowering
     # What a disease causes even while absent is part of the leak.
-    least, most, row_of = chances.min(axis=1), chances.max(axis=1), np.arange(len(names)).repeat(counts)
+    least = chances.min(axis=1)
+    most = chances.max(axis=1)
+    row_of = np.arange(len(names)).repeat(counts)
     priors = np.array([network.table(name) for name in roots])
     with np.errstate(divide="ignore", invalid="ignore"):
         strengths = np.where(is_arc, np.nan_to_num((most - least) / (1 - least)), 1.0)
@@ -246,7 +244,8 @@ def infer(
     count, linked, is_possible = _gather(links, scratch, log_odds, likelihoods)
     if not is_possible:
         return -np.inf, 0
-    readings, work = span(scratch.readings, 0, count), 15 * len(log_odds) + len(likelihoods) + 60 * linked
+    readings = span(scratch.readings, 0, count)
+    work = 15 * len(log_odds) + len(likelihoods) + 60 * linked
     steps, cells = _schedule(links, scratch, readings)
     shared = 0
     for disease in scratch.diseases:
@@ -282,7 +281,8 @@ def _gather(links: Links, scratch: Scratch, log_odds: Floats, likelihoods: Float
             link.reading, link.previous, link.message = count, disease.last_link, 0.0
             disease.links += disease.well * disease.ill > 0  # a certain disease couples nothing
             disease.last_link, has_cause, linked = at, has_cause or disease.ill > 0, linked + 1
-        count, is_possible = count + 1, is_possible and (has_cause or reading.if_absent > 0)
+        count = count + 1
+        is_possible = is_possible and (has_cause or reading.if_absent > 0)
     return count, linked, is_possible
 
 
@@ -349,7 +349,8 @@ def _send(
     for at in range(links.bounds[reading.finding + 1] - 1, links.bounds[reading.finding] - 1, -1):
         link, strength = scratch.links[at], links.strengths[at]
         if not scratch.diseases[links.diseases[at]].place:
-            absent, present = uncaused * link.uncaused, caused + uncaused * link.caused
+            absent = uncaused * link.uncaused
+            present = caused + uncaused * link.caused
             if_well = reading.if_absent * absent + reading.if_present * present
             if_ill = reading.if_absent * absent * (1 - strength)
             if_ill += reading.if_present * (present + absent * strength)
@@ -381,7 +382,8 @@ def _dot(first: Floats, second: Floats) -> float:
 @subroutine
 def _cause(links: Links, scratch: Scratch, index: int, table: Floats, is_forward: bool) -> Floats:
     """A copy of a table after a present disease has had its chance to cause each finding, or before."""
-    caused, at = span(scratch.tables[2], 0, len(table)), scratch.diseases[index].last_link
+    caused = span(scratch.tables[2], 0, len(table))
+    at = scratch.diseases[index].last_link
     copy(table, caused)
     while at >= 0:
         stride, strength = np.uint64(scratch.links[at].stride), links.strengths[at]
@@ -413,7 +415,8 @@ def _forward(links: Links, scratch: Scratch, steps: np.ndarray, taped: int) -> t
     scratch.tables[0, 0], log_mass, end = 1.0, 0.0, 0
     for index in range(len(steps)):
         step = steps[index]
-        table, stride = span(scratch.tables[0], 0, step.cells), np.uint64(step.stride)
+        table = span(scratch.tables[0], 0, step.cells)
+        stride = np.uint64(step.stride)
         fill(span(table, step.before, step.cells), 0.0)
         if index >= taped:
             copy(table, span(scratch.tape, end, end + step.cells))
@@ -443,7 +446,8 @@ def _backward(links: Links, scratch: Scratch, step: np.record, table: Floats, po
     if_uncaused = reading.if_absent * reading.uncaused + reading.if_present * reading.caused
     for half in range(step.cells // 2 - 1, -1, -1):
         cell, weight = _with_axis(np.uint64(half), stride), later[half]
-        uncaused, caused = uncaused + weight * table[cell], caused + weight * table[cell + stride]
+        uncaused = uncaused + weight * table[cell]
+        caused = caused + weight * table[cell + stride]
         later[cell], later[cell + stride] = if_uncaused * weight, reading.if_present * weight
     _rescale(later)
     _send(links, scratch, reading, uncaused / (uncaused + caused), caused / (uncaused + caused), posterior)
@@ -525,7 +529,8 @@ def _sweep(
         uncaused, caused = 0.0, 0.0
         for cell in range(len(joint)):
             others = joint[cell] / likelihood[cell]
-            uncaused, caused = uncaused + others * quiet[cell], caused + others * (1 - quiet[cell])
+            uncaused = uncaused + others * quiet[cell]
+            caused = caused + others * (1 - quiet[cell])
         _merge_into_leak(links, scratch, reading, posterior)
         _send(
             links, scratch, reading, uncaused / (uncaused + caused), caused / (uncaused + caused), posterior
@@ -538,26 +543,23 @@ def _tabulate_reading(
     links: Links, scratch: Scratch, reading: np.record, width: int
 ) -> tuple[Floats, Floats]:
     """By the enumerated diseases' states: the chance that none causes a finding, and its likelihood."""
-    quiet, likelihood = span(scratch.tables[1], 0, 1 << width), span(scratch.tables[2], 0, 1 << width)
+    quiet = span(scratch.tables[1], 0, 1 << width)
+    likelihood = span(scratch.tables[2], 0, 1 << width)
     failures = span(scratch.tape, 0, width + 1)
     fill(failures, 1.0)
     for at in range(links.bounds[reading.finding], links.bounds[reading.finding + 1]):
         failures[scratch.diseases[links.diseases[at]].place] = 1 - links.strengths[at]
     quiet[0] = 1.0
     for place in range(width):
-        lower, upper, failure = (
-            span(quiet, 0, 1 << place),
-            span(quiet, 1 << place, 2 << place),
-            failures[place + 1],
-        )
+        lower = span(quiet, 0, 1 << place)
+        upper = span(quiet, 1 << place, 2 << place)
+        failure = failures[place + 1]
         for cell in range(len(lower)):
             upper[cell] = lower[cell] * failure
-    if_absent, if_present, uncaused, caused = (
-        reading.if_absent,
-        reading.if_present,
-        reading.uncaused,
-        reading.caused,
-    )
+    if_absent = reading.if_absent
+    if_present = reading.if_present
+    uncaused = reading.uncaused
+    caused = reading.caused
     for cell in range(len(quiet)):
         present = caused + uncaused * (1 - quiet[cell])
         likelihood[cell] = max(if_absent * uncaused * quiet[cell] + if_present * present, 1e-300)

@@ -106,8 +106,10 @@ class NoisyOrModel(BeliefModel):
         prior.levels[0], prior.likelihoods[0] = (0.0, 0.0, 0), 1.0
         prior.odds[0] = prior.log_odds[0] = links.log_odds
         _weigh_quickly(prior, 0, 0, 1.0, 1.0)
-        self.prior, self._start = prior.posterior[0], [own[0] for own in _by_level(prior)]
-        diseases, arcs = len(links.log_odds), len(links.diseases) - len(links.log_odds)
+        self.prior = prior.posterior[0]
+        self._start = [own[0] for own in _by_level(prior)]
+        diseases = len(links.log_odds)
+        arcs = len(links.diseases) - len(links.log_odds)
         self.step_work = 10 * arcs + _RESCORED * 60 * diseases
         self.summary = (
             f"noisy-OR of {diseases:,} diseases, {len(names) - diseases:,} findings and {arcs:,} links"
@@ -130,7 +132,8 @@ class NoisyOrModel(BeliefModel):
 
     def information(self, belief: NoisyOrBelief, level: int) -> Floats:
         """Every feature is scored exactly, if that keeps nobody waiting."""
-        work, information = belief.levels["work"][level] * self._features, np.empty(self._features)
+        work = belief.levels["work"][level] * self._features
+        information = np.empty(self._features)
         belief.worth[:] = 1.0
         _score_quickly(
             belief, level, NO_WEIGHTS, information, bool(work < _RANKING_WORK and not _note_at(belief, level))
@@ -149,7 +152,8 @@ class NoisyOrModel(BeliefModel):
         return joints.T
 
     def weigh(self, belief: NoisyOrBelief, feature: int, likelihood: Floats) -> tuple[NoisyOrBelief, float]:
-        present, scaled = self._links.present[feature], likelihood / float(likelihood.max())
+        present = self._links.present[feature]
+        scaled = likelihood / float(likelihood.max())
         return belief, _weigh_quickly(belief, 0, feature, scaled[1 - present], scaled[present])
 
     def likeliest_combination(self, belief: NoisyOrBelief, level: int) -> list[int]:
@@ -277,10 +281,8 @@ def _rescale_odds(links: Links, row: int, odds: Floats, is_present: bool) -> flo
 def _weigh(belief: NoisyOrBelief, level: int, row: int, if_absent: float, if_present: float) -> float:
     """Take in a reading with these likelihoods, and return its chance: 0 only if it is impossible."""
     links, state, likelihood = belief.links, belief.levels[level], belief.likelihoods[level, row]
-    before, absent = (
-        state.log_separable + state.log_coupling,
-        _chance_absent(links, row, belief.log_odds[level]),
-    )
+    before = state.log_separable + state.log_coupling
+    absent = _chance_absent(links, row, belief.log_odds[level])
     rough_chance = if_absent * absent + if_present * (1 - absent)
     if likelihood[0] or likelihood[1]:
         if_absent, if_present = if_absent * likelihood[0], if_present * likelihood[1]
@@ -360,7 +362,8 @@ def _suppose_absent(belief: NoisyOrBelief, level: int, row: int, exactly: bool) 
         failures[links.diseases[at]] = 1 - links.strengths[at]
     for group in range(len(targets.label_bounds) - 1):
         members = span(targets.members, targets.member_bounds[group], targets.member_bounds[group + 1])
-        labels, total = span(posterior, targets.label_bounds[group], targets.label_bounds[group + 1]), 1e-300
+        labels = span(posterior, targets.label_bounds[group], targets.label_bounds[group + 1])
+        total = 1e-300
         for label in range(len(labels)):
             for place in range(len(members)):
                 is_ill = _is_ill(belief, members[place], label >> (len(members) - 1 - place) & 1)
@@ -393,7 +396,9 @@ def _score_roughly(belief: NoisyOrBelief, level: int, weights: Floats, informati
             disease_weights[disease] = weights[group] if len(weights) else 1.0
     # The logarithms are taken in one long loop, which vectorises.
     count = links.bounds[len(information)]
-    ill, absent, doubts = belief.by_link[0], belief.by_link[1], span(belief.by_link[2], 0, count)
+    ill = belief.by_link[0]
+    absent = belief.by_link[1]
+    doubts = span(belief.by_link[2], 0, count)
     for row in range(len(information)):
         start, stop = np.uint64(links.bounds[row]), np.uint64(links.bounds[row + 1])
         chance = 1 - links.leaks[row]
@@ -420,7 +425,8 @@ def _score_roughly(belief: NoisyOrBelief, level: int, weights: Floats, informati
 
 @subroutine
 def _score_exactly(belief: NoisyOrBelief, level: int, weights: Floats, row: int) -> float:
-    absent, bounds = _suppose_absent(belief, level, row, True), belief.targets.label_bounds
+    absent = _suppose_absent(belief, level, row, True)
+    bounds = belief.targets.label_bounds
     before, terms = belief.posterior[level], belief.posterior[_TRIAL]
     for label in range(len(before)):
         joint = min(absent * terms[label], before[label])

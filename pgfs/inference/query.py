@@ -215,7 +215,8 @@ def _joint(
     check_size(n_cells(variables, sizes), memory_limit, "Ask about fewer variables at once")
 
     def by_tables() -> tuple[Floats, bool] | None:
-        factors, scope = _factors(network, names, evidence, sizes), frozenset(variables)
+        factors = _factors(network, names, evidence, sizes)
+        scope = frozenset(variables)
         root = triangulate([*(frozenset(factor.variables) for factor in factors), scope], sizes)
         check_size(tree_cells(root, sizes), memory_limit, "Leave out evidence that is far from the target")
         if (tables := calibrate(root, factors, sizes)) is None:

@@ -91,10 +91,8 @@ def plan_sweeps(
     lanes = np.array(outcomes + [(-1, -1)] * (count * width - len(outcomes))).reshape(count, width, 2)
     planner = _Planner(tree, families, row_links, np.unique(sinks[0]).tolist(), width)
     steps = [list(planner.steps(own[:, 0].tolist())) for own in lanes]
-    bounds, listed = (
-        np.cumsum([0, *map(len, steps)]),
-        np.array([step for own in steps for step in own], _STEP),
-    )
+    bounds = np.cumsum([0, *map(len, steps)])
+    listed = np.array([step for own in steps for step in own], _STEP)
     return Sweeps(lanes, listed, bounds, bool(from_features), omitted, planner.scratch)
 
 
@@ -104,7 +102,8 @@ class _Planner:
     def __init__(
         self, tree: JunctionTree, families: np.ndarray, row_links: Integers, sinks: list[int], width: int
     ) -> None:
-        self.cliques, self.families = tree.cliques.view(np.recarray), families.view(np.recarray)
+        self.cliques = tree.cliques.view(np.recarray)
+        self.families = families.view(np.recarray)
         self.ends = list(zip(self.cliques.start.tolist(), self.cliques.stop.tolist(), strict=True))
         self.row_links, self.width, self.scratch = row_links.tolist(), width, 0
         self.sinks = defaultdict(list)
@@ -237,7 +236,8 @@ def run_sweep(
     """Fill the rows or the columns of `joints` that a sweep's lanes stand for."""
     lanes, width, features = sweeps.outcomes[sweep], sweeps.outcomes.shape[1], joints.shape[1]
     for step in span(sweeps.steps, sweeps.bounds[sweep], sweeps.bounds[sweep + 1]):
-        message, count = span(spare, step.message, len(spare)), step.stop - step.start
+        message = span(spare, step.message, len(spare))
+        count = step.stop - step.start
         if step.action == _CLEAR:
             fill(span(message, 0, count * width), 0.0)
         elif step.action == _START:

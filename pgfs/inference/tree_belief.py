@@ -93,7 +93,9 @@ class TreeModel(BeliefModel):
         negligible: float = 0.0,
         members: Integers | None = None,
     ) -> None:
-        self._network, self._groups, self._features = network, groups, dict.fromkeys(features)
+        self._network = network
+        self._groups = groups
+        self._features = dict.fromkeys(features)
         self._memory_limit, self._negligible = memory_limit, negligible
         self._members = _NO_MEMBERS if members is None else np.ascontiguousarray(members, np.int64)
         self._compilations: dict[frozenset[str], _Compiled] = {}
@@ -276,7 +278,8 @@ def _suppose(belief: TreeBelief, level: int, sensor: int, state: int) -> float:
 def _recompute(belief: TreeBelief, level: int) -> bool:
     """Work a belief out afresh from its evidence, in logarithms. False if that is impossible."""
     engine = belief.engine
-    logs, codes = span(belief.cells[level], 0, len(engine.log_prior)), belief.codes[level]
+    logs = span(belief.cells[level], 0, len(engine.log_prior))
+    codes = belief.codes[level]
     copy(engine.log_prior, logs)
     for seen in range(len(codes)):
         if codes[seen] >= 0:
@@ -447,7 +450,8 @@ def _measure_features(belief: TreeBelief, level: int, weights: Floats, informati
         if len(weights) and len(belief.members):
             _add_members(belief, level, weights, information)
         else:
-            shares, weight = span(posterior, bounds[target], bounds[target + 1]), _weight(weights, target)
+            shares = span(posterior, bounds[target], bounds[target + 1])
+            weight = _weight(weights, target)
             _add_information(belief, belief.joints[bounds[target] :], shares, weight, information)
 
 
@@ -463,7 +467,9 @@ def _weight(weights: Floats, target: int) -> float:
 @subroutine
 def _divergence(belief: TreeBelief, level: int, weights: Floats) -> float:
     """How far the next level's posterior lies from this one's, in nats."""
-    bounds, before, after = belief.engine.label_bounds, belief.posterior[level], belief.posterior[level + 1]
+    bounds = belief.engine.label_bounds
+    before = belief.posterior[level]
+    after = belief.posterior[level + 1]
     total = 0.0
     for target in range(len(bounds) - 1):
         for label in range(bounds[target], bounds[target + 1]):
@@ -484,7 +490,8 @@ def _panel_information(
     sensors, unread, outcomes = belief.engine.sensors, 0, 1.0
     for feature in features:
         if codes[feature] == UNREAD:
-            unread, outcomes = unread + 1, outcomes * (sensors[2, feature] - sensors[1, feature])
+            unread = unread + 1
+            outcomes = outcomes * (sensors[2, feature] - sensors[1, feature])
     is_exact = outcomes * unread <= belief.panel_steps
     if unread < 2 or not (is_exact or _PANEL_SAMPLES * unread <= belief.panel_steps):
         return -1.0
@@ -563,7 +570,8 @@ def _search_combinations(belief: TreeBelief, chances: Floats, fixing: Integers, 
     The answer is exact unless the backtracking runs out of work. By level, `chances` holds the partial
     combination's chance, and `fixing` the target that is tried.
     """
-    bounds, first_sensor = belief.engine.label_bounds, belief.engine.sensors.shape[1] - len(best)
+    bounds = belief.engine.label_bounds
+    first_sensor = belief.engine.sensors.shape[1] - len(best)
     level, best_chance, backtracks, is_new = 0, 0.0, 0, True
     while level >= 0 and backtracks < _BACKTRACKS:
         posterior = belief.posterior[level]

@@ -48,13 +48,15 @@ class CodedFrame:
 
     def strengths(self) -> np.ndarray:
         """By target and feature, how far their dependence is above chance."""
-        everyone, features = Strata(self.codes[:, :0]), self.codes[:, self.n_targets :]
+        everyone = Strata(self.codes[:, :0])
+        features = self.codes[:, self.n_targets :]
         return np.array([everyone.test(features, label).strength for label in self.labels.T])
 
     def keep(self, features: Iterable[int]) -> Self:
         """The targets and some of the features."""
         features = list(features)
-        columns, names = [*range(self.n_targets), *(self.n_targets + at for at in features)], [*self.coders]
+        columns = [*range(self.n_targets), *(self.n_targets + at for at in features)]
+        names = [*self.coders]
         return replace(
             self,
             coders={names[at]: self.coders[names[at]] for at in columns},

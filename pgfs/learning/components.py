@@ -46,7 +46,9 @@ def leaves(
         random_state=rng.integers(2**31),
     )
     points, positions = cells @ states.positions, states.positions
-    owners, members, regions = states.column[np.abs(positions).argmax(axis=0)], [], []
+    owners = states.column[np.abs(positions).argmax(axis=0)]
+    members = []
+    regions = []
     for tree in (each.tree_ for each in forest.fit(points, classes).estimators_):
         inside = np.ones((tree.node_count, len(positions)), bool)
         for node in np.flatnonzero(tree.feature >= 0):  # parents come first

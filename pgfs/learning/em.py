@@ -132,7 +132,8 @@ class ExpectedCounts:
                 "rows with most gaps, or give variables fewer states or parents."
             )
         self._blocks = [0, *(np.flatnonzero(np.diff(cells.cumsum() // _CELLS_AT_ONCE)) + 1), len(cells)]
-        floats, integers = np.zeros((3, int(cells.max()))), (int(cells.max()), len(sizes), len(cliques) + 1)
+        floats = np.zeros((3, int(cells.max())))
+        integers = (int(cells.max()), len(sizes), len(cliques) + 1)
         self._scratch = _Scratch(*floats, *(np.zeros(size, np.int64) for size in integers))
 
 
@@ -223,7 +224,8 @@ def _collect(tree: _FlatTree, scratch: _Scratch, tables: Floats, row: Codes) -> 
         likelihood *= total
         if likelihood < _TINY or likelihood > 1 / _TINY:
             log_likelihood, likelihood = log_likelihood + np.log(likelihood), 1.0
-        size, parent = _locate_in_separator(tree, scratch, row, clique, clique), tree.parents[clique]
+        size = _locate_in_separator(tree, scratch, row, clique, clique)
+        parent = tree.parents[clique]
         if size > 1:
             message = span(scratch.messages, starts[clique], starts[clique] + size)
             _sum_into(message, potential, positions)

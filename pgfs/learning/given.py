@@ -133,7 +133,8 @@ def _expert_table(expert: Network | None, family: list[str], coders: Mapping[str
 
 def _coded_target(column: pd.Series, name: str) -> tuple[Coder, Codes]:
     """A target's classes, where rows may be unlabelled."""
-    is_labelled, codes = column.notna().to_numpy(), np.full(len(column), MISSING, np.int32)
+    is_labelled = column.notna().to_numpy()
+    codes = np.full(len(column), MISSING, np.int32)
     if not is_labelled.any():
         raise InputError(f"The target {name!r} is empty in every row, so its classes are unknown.")
     coder, codes[is_labelled] = code_labels(column[is_labelled].infer_objects(), name)

@@ -86,7 +86,8 @@ def fit_latent_classes(
     by_class, blocks = np.eye(table.n_classes), []
     if joint.any():
         mixture = _Mixture(inside, kind, rng, None if clustered is None else clustered[joint])
-        by_class, blocks = mixture.shares, np.split(mixture.emissions(smoothing), mixture.states.starts[1:])
+        by_class = mixture.shares
+        blocks = np.split(mixture.emissions(smoothing), mixture.states.starts[1:])
     coders: dict[str, Coder] = {name: Ignored(name, "unused") for name in unused}
     tables: dict[str, Any] = {name: (coder.states, [], [1.0]) for name, coder in coders.items()}
     target, hidden = table.target.variable, "component"

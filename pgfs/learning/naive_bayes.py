@@ -122,13 +122,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         if in_place:
             self._tally = Partitions(X, y).tally(self.bins, for_model=True)
         else:
-            y, weights = flat_target(y), as_weights(sample_weight, len(frame), scale=1)
+            y = flat_target(y)
+            weights = as_weights(sample_weight, len(frame), scale=1)
             if weights is not None:
-                frame, y, weights = (
-                    frame[weights > 0],
-                    as_labels(y, len(frame))[weights > 0],
-                    weights[weights > 0],
-                )
+                kept = weights > 0
+                frame, y, weights = frame[kept], as_labels(y, len(frame))[kept], weights[kept]
             self._tally.add(frame, read_target(y, len(frame), "classification", whole=False, weights=weights))
         self.classes_ = np.array(self._tally.labels)
         self._built: list[Network] = []  # filled when first read, which predicting must be free to do

@@ -50,7 +50,8 @@ def estimate_network(
     for child in range(len(names)):
         siblings[tuple(parents.get(child, ())), len(states[child])].append(child)
     for (above, size), children in siblings.items():
-        sizes, given = [*(len(states[parent]) for parent in above), size], [names[parent] for parent in above]
+        sizes = [*(len(states[parent]) for parent in above), size]
+        given = [names[parent] for parent in above]
         cells += math.prod(sizes) * len(children)
         limits.check(
             cells, limits.CELLS, f"probabilities in the tables up to that of {names[children[-1]]!r}"

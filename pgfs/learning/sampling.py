@@ -59,7 +59,8 @@ def fill_gaps(cells: NDArray[Any], classes: Codes, rng: np.random.Generator) -> 
     gaps = np.isnan(cells) if cells.dtype.kind == "f" else cells < 0
     by_class = np.argsort(classes, kind="stable")
     for column in np.flatnonzero(gaps.any(axis=0)):
-        donors, empty = by_class[~gaps[by_class, column]], np.flatnonzero(gaps[:, column])
+        donors = by_class[~gaps[by_class, column]]
+        empty = np.flatnonzero(gaps[:, column])
         first, stop = (classes[donors].searchsorted(classes[empty], side) for side in ("left", "right"))
         first, stop = np.where(first < stop, [first, stop], [[0], [len(donors)]])  # or of any class
         filled[empty, column] = cells[donors[rng.integers(first, stop)], column] if len(donors) else 0

@@ -50,7 +50,9 @@ def screen(table: CodedTable, prices: Floats, rng: np.random.Generator) -> Colum
     n_anchors = int(np.clip(_CELLS_TESTED / width / (len(rows) + _CELLS_A_TEST), min(2, width), width))
 
     alone = Strata(codes[:, :0]).test(codes, classes)
-    strength, novelty, passed = alone.strength, alone.strength, alone.dependent(min(2 / width, 0.05))
+    strength = alone.strength
+    novelty = alone.strength
+    passed = alone.dependent(min(2 / width, 0.05))
     anchored, synergy = np.zeros(width, bool), np.zeros(width)
     for _ in range(n_anchors):
         anchor = np.where(anchored, -np.inf, strength).argmax()
@@ -66,7 +68,8 @@ def screen(table: CodedTable, prices: Floats, rng: np.random.Generator) -> Colum
     strongest = np.argsort(-strength, kind="stable")[:_MOST_IN_TRIPLES]
     triples = np.zeros(width)
     triples[strongest] = _in_triples(codes[:, strongest], classes) * ~passed[strongest]
-    strength, passed = np.where(triples > 0, triples, strength), passed | (triples > 0)
+    strength = np.where(triples > 0, triples, strength)
+    passed = passed | (triples > 0)
     synergy = np.maximum(synergy, triples**2 / len(rows) / 3)
 
     merits = [strength, novelty, np.maximum(strength, 0) / (prices + 1e-12)]
@@ -85,7 +88,8 @@ def _in_triples(codes: Codes, classes: Codes) -> Floats:
     halves = codes > np.minimum(np.median(codes, axis=0), codes.max(axis=0) - 0.5)
     signs = (halves - halves.mean(axis=0)).astype(np.float32)
     is_usual = classes == np.bincount(classes).argmax()
-    residuals, (count, width) = (is_usual - is_usual.mean()).astype(np.float32), signs.shape
+    residuals = (is_usual - is_usual.mean()).astype(np.float32)
+    count, width = signs.shape
     if width < 3 or count < 100:
         return np.zeros(width)
     squares, best = signs**2, np.zeros(width)

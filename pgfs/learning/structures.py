@@ -72,7 +72,8 @@ def feature_tree(codes: Codes, label: NDArray[np.integer], root: int | None = No
     newest = int(ranked[0]) if root is None else root
     outside = np.array([column for column in ranked if column != newest], np.intp)
     strata, tree = Strata(label[:, None]), {}
-    weights, nearest = np.full(codes.shape[1], -1.0), np.zeros(codes.shape[1], np.intp)
+    weights = np.full(codes.shape[1], -1.0)
+    nearest = np.zeros(codes.shape[1], np.intp)
     while len(outside):
         information = strata.test(codes[:, outside], codes[:, newest]).information
         closer = information > weights[outside]

@@ -121,7 +121,8 @@ def _sum_over_strata(
         c, y_spread, y_terms = _drain(y_counts, y[start:stop])
         information += plogp(n) - x_terms - y_terms
         if 1 < r < n and 1 < c < n:  # otherwise every shuffle gives the same statistic
-            sigma, tau = (n * x_spread - r * r) / (n - 2), (n * y_spread - c * c) / (n - 2)
+            sigma = (n * x_spread - r * r) / (n - 2)
+            tau = (n * y_spread - c * c) / (n - 2)
             nu, mu = (r - 1) * (n - r) / (n - 1), (c - 1) * (n - c) / (n - 1)
             statistic += max(pearson - n, 0.0)
             mean += (r - 1) * (c - 1) * n / (n - 1)

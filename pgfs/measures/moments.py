@@ -78,7 +78,9 @@ class RunningMoments:
         places: Any = slice(None)
         if target.numbers is None:
             target, places = target.after(self.labels)
-            self.labels, classes, numbers = target.labels, target.classes, np.empty(0)
+            self.labels = target.labels
+            classes = target.classes
+            numbers = np.empty(0)
         else:
             classes = np.zeros_like(target.classes)
             numbers = target.numbers - self._target_origin

@@ -23,7 +23,8 @@ def plot_effects(table: pd.DataFrame, tolerance: float, *, top: int = 40, ax: Ax
     ax = axes(ax, 8, 1.3 + 0.24 * len(shown))
     names: list[str] = []
     for verdict, marker in _MARKERS.items():
-        rows, total = shown[shown["verdict"] == verdict], (table["verdict"] == verdict).sum()
+        rows = shown[shown["verdict"] == verdict]
+        total = (table["verdict"] == verdict).sum()
         if len(rows):
             places, color = len(names) + np.arange(len(rows)), ROLE_COLORS[verdict]
             label = verdict if len(rows) == total else f"{verdict} (largest {len(rows)} of {total:,})"
@@ -47,7 +48,9 @@ def plot_tradeoff(
     ax.plot(tradeoff["points"], tradeoff["accuracy"], color=MUTED, linewidth=0.8)
     # Sets may coincide, so they are told apart by markers that nest, and by a legend.
     for place, ((name, row), marker) in enumerate(zip(tradeoff.iterrows(), cycle("so^DvPX"))):
-        color, x, y = _SET_COLORS.get(str(name), AMBER), row["points"], row["accuracy"]
+        color = _SET_COLORS.get(str(name), AMBER)
+        x = row["points"]
+        y = row["accuracy"]
         ax.hlines(y, row["points_lower"], row["points_upper"], color, alpha=0.35)
         ax.vlines(x, row["accuracy_lower"], row["accuracy_upper"], color, alpha=0.35)
         look: dict[str, Any] = {

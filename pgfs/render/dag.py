@@ -84,9 +84,8 @@ def draw_dag(
         points = drawing.route(edge, aside=_HEAD * (edge in headless))
         _draw_edge(ax, points, drawing.forward, frozenset(edge) in highlighted, edge not in headless)
         if edge in captions:
-            place = points[-1] - drawing.forward * (
-                _HEAD + 4 + abs(_extent(captions[edge]) @ drawing.forward) / 2
-            )
+            back = _HEAD + 4 + abs(_extent(captions[edge]) @ drawing.forward) / 2
+            place = points[-1] - drawing.forward * back
             _write(ax, place, captions[edge], MUTED).set_bbox({"color": "white", "pad": 0.5})
     for node, text in texts.items():
         color, centre = (colors or {}).get(node, MUTED), drawing.centre(node)
@@ -136,7 +135,8 @@ class _Drawing:
             for node in self._layout.layers
             for side in (-0.5, 0.5)
         ] or [np.zeros(2)]
-        self.corner, self.size = np.min(corners, 0) - _GAP, np.ptp(corners, axis=0) + 2 * _GAP
+        self.corner = np.min(corners, 0) - _GAP
+        self.size = np.ptp(corners, axis=0) + 2 * _GAP
 
     def centre(self, node: Hashable) -> np.ndarray:
         return (
@@ -151,12 +151,14 @@ class _Drawing:
         """
         points = []
         for node in self._layout.routes[edge]:
-            layer, own = self._thickness[self._layout.layers[node]] / 2, self._depths.get(node, 0) / 2
+            layer = self._thickness[self._layout.layers[node]] / 2
+            own = self._depths.get(node, 0) / 2
             centre, reach = self.centre(node), (-layer, layer)
             if node == edge[0]:
                 reach = (own, layer)
             elif node == edge[1]:
-                centre, reach = centre + self._across * aside, (-layer - self._run_in, -own)
+                centre = centre + self._across * aside
+                reach = (-layer - self._run_in, -own)
             points += [centre + self.forward * distance for distance in reach]
         return points
 
@@ -190,7 +192,8 @@ def _draw_edge(ax: Axes, points: list[np.ndarray], forward: np.ndarray, marked: 
         linestyle="-" if directed else ":", linewidth=line.get_linewidth() + 0.5 * (not directed)
     )
     if directed:
-        base, side = tip - forward * _HEAD, forward[::-1] * _HEAD * (0.6 if marked else 0.4)
+        base = tip - forward * _HEAD
+        side = forward[::-1] * _HEAD * (0.6 if marked else 0.4)
         ax.add_artist(Polygon([tip, base + side, base - side], linewidth=0, **look))
 
 
@@ -258,7 +261,8 @@ def _rank(nodes: Sequence[Hashable], edges: Sequence[Edge]) -> dict[Hashable, in
     for tail, head in edges:
         parents[head].append(tail)
         children[tail].append(head)
-    layers, order = dict.fromkeys(nodes, 0), list(TopologicalSorter(parents).static_order())
+    layers = dict.fromkeys(nodes, 0)
+    order = list(TopologicalSorter(parents).static_order())
     for node in order:
         layers[node] = max((layers[parent] + 1 for parent in parents[node]), default=0)
     for node in reversed(order):  # a node moves up to its children when that shortens its edges

@@ -189,14 +189,17 @@ class _CellPrices:
 
     def __init__(self, costs: Costs, empty: Flags, barred: Flags, n_known: int) -> None:
         offers, amounts = list_offers(costs)
-        model, position = compile_costs(costs, offers, amounts), Names(costs.features).exact
+        model = compile_costs(costs, offers, amounts)
+        position = Names(costs.features).exact
         self.amounts: list[float] = amounts.tolist()
         self.features = model.offers["feature"]
         self.members = [[position[name] for name in offer.members] for offer in offers]
         self.offers = offers
         self.chains = [[*prerequisites(model, offer).tolist(), offer] for offer in range(len(offers))]
         """For each offer, those to take for its prerequisites, and then itself."""
-        self.empty, self.barred, self._n_known = empty, barred & empty, max(n_known, 1)
+        self.empty = empty
+        self.barred = barred & empty
+        self._n_known = max(n_known, 1)
         requires = [
             {position[name] for member in offer.members for name in costs.requires.get(member, ())}
             for offer in offers
@@ -236,7 +239,8 @@ class _CellPrices:
 
     def _scores(self, gains: Floats) -> tuple[Floats, Flags]:
         """By row and offer: the gain for the price, prerequisites included, and whether it can be taken."""
-        scores, possible = np.zeros((len(gains), len(self.chains))), self.empty[:, self.features]
+        scores = np.zeros((len(gains), len(self.chains)))
+        possible = self.empty[:, self.features]
         for offer, (chain, needed) in enumerate(zip(self.chains, self.needed, strict=True)):
             gain = gains[:, sorted({member for need in chain for member in self.members[need]})].sum(axis=1)
             # Rows that lack the same prerequisites have the same bill.

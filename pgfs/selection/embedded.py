@@ -158,7 +158,8 @@ class EmbeddedSelector(Selector):
         if self.penalty == "ridge":
             path = ridge_path(problem)
         else:
-            logistic, shared = classify and self.penalty == "l1", self.penalty == "l21"
+            logistic = classify and self.penalty == "l1"
+            shared = self.penalty == "l21"
             path = sparse_path(problem, logistic, shared, k, self.progress)
         path.scores[:, kept] *= UNPENALISED
         self.path_ = pd.DataFrame(path.scores, pd.Index(path.strengths, name="strength"), self._names())
@@ -257,7 +258,8 @@ def sparse_path(
                 end += 1
     means, chosen = None, len(scores) - 1
     if folds:
-        means, errors = losses.mean(0), losses.std(0) / np.sqrt(max(len(folds) - 1, 1))
+        means = losses.mean(0)
+        errors = losses.std(0) / np.sqrt(max(len(folds) - 1, 1))
         chosen = int(np.argmax(means <= means.min() + errors[means.argmin()]))
     neg_grads = design.lengths(whole.neg_grads(values))
     return PenaltyPath(strengths[: len(scores)], np.array(scores), means, chosen, neg_grads)

@@ -444,7 +444,8 @@ class _Limits:
     def _finish(self, chosen: Columns, most: int, fill: bool = True) -> Columns:
         """A count that is the only rule is met from the ranking. Any other short result warns."""
         if self.kept:
-            chosen, most = np.append(self.kept, chosen).astype(np.intp), most + len(self.kept)
+            chosen = np.append(self.kept, chosen).astype(np.intp)
+            most = most + len(self.kept)
         if fill and len(chosen) < most and not self._has_rule:
             ranking = best_first(self.scores.merit, self.scores.varies)
             return topped_up(chosen, ranking, most, self.identifiers)

@@ -270,7 +270,8 @@ class HierarchicalSelector(Selector):
         rank: Callable[[dict[Any, NodeRows]], dict[Any, Columns]],
     ) -> dict[Any, int]:
         """For each node, the fewest features that are within a standard error of the best accuracy."""
-        estimator, n_kept = _node_estimator(self.estimator, matrix), len(self._kept())
+        estimator = _node_estimator(self.estimator, matrix)
+        n_kept = len(self._kept())
         table = sliceable(X, matrix, keeps_frame=not ignores_names(estimator))
         rankings = [rank({node: own.among(train) for node, own in nodes.items()}) for train, _ in folds]
         sizes = {}
@@ -459,7 +460,8 @@ class HierarchicalClassifier(ClassifierMixin, TableEstimator):
         }
         self._outcomes = {node: own.outcomes for node, own in nodes.items()}
         self._coders, self._takes_frames = matrix.coders, self.estimator is not None and has_names(X)
-        deciding, self.selector_ = [node for node, own in nodes.items() if own.decides], None
+        deciding = [node for node, own in nodes.items() if own.decides]
+        self.selector_ = None
         if selects:
             selector = clone(self.selector)
             if selector.k == "auto" and selector.estimator is None:

@@ -263,7 +263,8 @@ class OnlineSelector(ClassifierMixin, Selector):
             # The last column has learned that every row is of another class: just where a new class stands.
             sources = np.full(target.n_classes + 1, -1)
             sources[places] = np.arange(len(places))
-            self._weights, self._labels = np.ascontiguousarray(self._weights[:, sources]), target.labels
+            self._weights = np.ascontiguousarray(self._weights[:, sources])
+            self._labels = target.labels
         order = np.arange(len(taken))
         if whole and self.shuffle:  # from an order of the rows' own, so that the table's does not matter
             random = np.random.default_rng(as_seed(self.random_state))
@@ -300,7 +301,8 @@ class OnlineSelector(ClassifierMixin, Selector):
 @subroutine
 def _take(stream: _Stream, turn: int, model: _Model, margins: Floats) -> tuple[Integers, Floats, float]:
     """A row's columns, its values and its least margin. Writes y w.x for each class against the rest."""
-    start, stop = stream.starts[stream.rows[turn]], stream.starts[stream.rows[turn] + 1]
+    start = stream.starts[stream.rows[turn]]
+    stop = stream.starts[stream.rows[turn] + 1]
     columns = span(stream.columns, start, stop)
     values = span(stream.values, start, stop)
     least = np.inf
@@ -389,7 +391,8 @@ def _ofs(stream: _Stream, model: _Model, learning_rate: float, decay: float) -> 
                 heap.append((0.0, column))
         for output, margin in enumerate(margins):
             if margin <= 1:
-                step, squares = learning_rate if output == label else -learning_rate, 0.0
+                step = learning_rate if output == label else -learning_rate
+                squares = 0.0
                 for _, column in heap:
                     weights[column, output] *= 1 - decay * learning_rate
                 for cell, column in enumerate(columns):

@@ -303,7 +303,8 @@ def score_features(
         scorer = Scorer(*weighted_rows(matrix, y, sample_weight, task), bins, n_neighbors, n_jobs)
         if criteria is None and scorer.target.numbers is not None:
             names = [name for name in names if name not in NEED_CLASSES]
-        scored, features = {name: scorer.score(name) for name in names}, matrix.names()
+        scored = {name: scorer.score(name) for name in names}
+        features = matrix.names()
         if permutations:
             tested = scorer.permutation_p_values(scored, permutations, random_state, progress)
     if p_values and not permutations:

@@ -235,7 +235,8 @@ def fcbf(relevance: Scores, correlate: Correlate, kept: Sequence[int] = ()) -> l
     The `kept` columns go first, and are not returned. This is Yu and Liu's method (ICML 2003).
     """
     waiting = best_first(relevance.merit, relevance.varies)
-    waiting, survivors = waiting[relevance.varies[waiting] & (relevance.merit[waiting] > 0)], []
+    waiting = waiting[relevance.varies[waiting] & (relevance.merit[waiting] > 0)]
+    survivors = []
 
     def unexplained(survivor: int, others: Columns) -> Columns:
         return others[correlate(survivor, others) < relevance.merit[others] - _TIE]
@@ -262,7 +263,8 @@ def cfs(relevance: Scores, correlate: Correlate, kept: Sequence[int] = ()) -> li
     between = sum(ties(member)[:member].sum() for member in best)
     queue: list[tuple[float, tuple[int, ...], float]] = [(0.0, best, between)]
     seen: set[frozenset[int]] = set()
-    best_merit, fruitless = _merit(worth[: len(best)].sum(), max(len(best), 1), between), 0
+    best_merit = _merit(worth[: len(best)].sum(), max(len(best), 1), between)
+    fruitless = 0
     while queue and fruitless < _FRUITLESS_EXPANSIONS:
         _, subset, between = heapq.heappop(queue)
         betweens = between + sum(map(ties, subset), np.zeros(len(columns)))

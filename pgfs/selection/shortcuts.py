@@ -243,7 +243,8 @@ class LeastSquaresFold:
             else:
                 places = np.searchsorted(subset, batch)
                 curvature = (inverse[places] ** 2).sum(1)
-                directions, neg_grads = test @ (inverse @ inverse[places].T), -weights[places]
+                directions = test @ (inverse @ inverse[places].T)
+                neg_grads = -weights[places]
             curvature[~(trace * inverse_trace < self._limit)] = np.nan
             yield base + (neg_grads / curvature[:, None])[:, :, None] * directions.T[:, None]
 
@@ -267,7 +268,8 @@ class OutputScorer:
     def __call__(self, outputs: Floats, test: Rows) -> Floats:
         truth, weights = self.truth[test], some(self._weights, test)
         if self._scoring == "accuracy" and self._classify:
-            scores, room = np.empty(len(outputs)), (np.empty(len(truth)), np.empty_like(truth))
+            scores = np.empty(len(outputs))
+            room = (np.empty(len(truth)), np.empty_like(truth))
             counts = np.empty(0) if weights is None else weights / weights.sum()
             _accuracies(np.ascontiguousarray(outputs), truth, counts, *room, scores)
             return scores

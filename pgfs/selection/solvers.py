@@ -102,7 +102,9 @@ class SparseQuadratic:
     """The same for sparse columns, whose A would be far larger than they are."""
 
     def __init__(self, columns: Any, row_weights: Floats) -> None:
-        self._columns, self._row_weights, self.total = columns, row_weights, row_weights.sum()
+        self._columns = columns
+        self._row_weights = row_weights
+        self.total = row_weights.sum()
         self.means = row_weights @ columns / self.total
 
     def times(self, weights: Floats) -> Floats:
@@ -175,7 +177,9 @@ def _descend_sparse(
     for _ in range(_MOST_SWEEPS):
         gained, steps = 0.0, paced(steps + len(values) * n_outputs)
         for feature in range(n_features):
-            own, curvature, square = range(starts[feature], starts[feature + 1]), curvatures[feature], 0.0
+            own = range(starts[feature], starts[feature + 1])
+            curvature = curvatures[feature]
+            square = 0.0
             for output in range(n_outputs):
                 neg_grad = neg_grads[feature, output] + total * means[feature] * mean_moved[output]
                 for cell in own:
@@ -211,7 +215,9 @@ class SparseModel:
     """With so few dense columns, working on all is cheaper than checking those left out."""
 
     def __init__(self, values: Any, responses: Floats, shares: Floats) -> None:
-        self._responses, self._shares, self._means = responses, shares, shares @ responses
+        self._responses = responses
+        self._shares = shares
+        self._means = shares @ responses
         self._tolerance = _TOLERANCE * max((shares @ (responses - self._means) ** 2).sum(), 0.01)
         self.intercept = self._link(self._means)
         self.start_from(values, np.zeros((values.shape[1], responses.shape[1])))
@@ -248,7 +254,8 @@ class SparseModel:
         """Go on along the path, which is nearly straight. A weight that would change its sign stops at 0."""
         if len(self._solved) == 2:
             (first, weights, intercept), (last, _, _) = self._solved
-            ahead, now = (strength - last) / (last - first), self.weights[self._active]
+            ahead = (strength - last) / (last - first)
+            now = self.weights[self._active]
             guess = now + ahead * (now - weights[self._active])
             self.weights[self._active] = guess * ((guess * now).sum(1, keepdims=True) > 0)
             self.intercept = self.intercept + ahead * (self.intercept - intercept)
@@ -377,7 +384,8 @@ class PenalisedFit:
     ) -> None:
         counts = np.ones(len(responses)) if rows is None else np.bincount(rows, minlength=len(responses))
         counts = counts if weights is None else counts * weights
-        self._kind, shares = Logistic if logistic else LeastSquares, counts / counts.sum()
+        self._kind = Logistic if logistic else LeastSquares
+        shares = counts / counts.sum()
         parts = np.hsplit(responses, 1 if shared else responses.shape[1])
         self._models = [self._kind(values, part, shares) for part in parts]
 

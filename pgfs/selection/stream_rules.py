@@ -50,7 +50,8 @@ class ColumnBlock(NamedTuple):
     """As it was given."""
 
     def member(self, column: int) -> KeptColumn:
-        position, values = self.start + int(column), self.source.dense([column])[:, 0]
+        position = self.start + int(column)
+        values = self.source.dense([column])[:, 0]
         name = f"x{position}" if self.matrix.header is None else self.matrix.name(column)
         if coder := self.matrix.coders.get(column):
             codes = np.nan_to_num(values, nan=-1).astype(int)
@@ -174,7 +175,9 @@ class OnlineFdr(_Stepwise):
 
     def __init__(self, target: CodedTarget, alpha: float = 0.2) -> None:
         super().__init__(target, trusts_normal_tail=False)
-        self._alpha, self._has_classes, self._recent = alpha, target.numbers is None, 0.0
+        self._alpha = alpha
+        self._has_classes = target.numbers is None
+        self._recent = 0.0
 
     def _levels(self, places: Columns) -> Floats:
         before = places - 1 + np.exp(1)
@@ -204,7 +207,8 @@ class OnlineFdr(_Stepwise):
         positive, negative = (
             np.bincount(owners, side, values.shape[1]) for side in (values.data > 0, values.data < 0)
         )
-        values, is_counted = values.copy(), (2 * positive <= n_rows) & (negative == 0)
+        values = values.copy()
+        is_counted = (2 * positive <= n_rows) & (negative == 0)
         values.data[is_counted[owners]] **= 0.25
         return values
 
@@ -388,7 +392,8 @@ class _Graft:
             columns = np.hstack([self.columns, Matrix(values).dense([column])])
             self.fit.change_columns(columns, np.arange(len(self.members)))
             kept = np.flatnonzero(self.fit.solve(self._strength).any(1))
-            self.members, self.columns = [members[place] for place in kept], columns[:, kept]
+            self.members = [members[place] for place in kept]
+            self.columns = columns[:, kept]
             self.fit.change_columns(self.columns, kept)
             done = column + 1
 

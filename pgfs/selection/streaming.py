@@ -265,7 +265,8 @@ class StreamingSelector(Selector):
         for column in kept:
             self._rule.keep(alone := block(column, column + 1))
             self._pinned.append(alone.member(0))
-        n_rows, n_columns = len(self._labels if self._rows is None else self._rows), matrix.shape[1]
+        n_rows = len(self._labels if self._rows is None else self._rows)
+        n_columns = matrix.shape[1]
         step = _SPARSE_BLOCK if matrix.is_sparse else max(_CELLS_IN_A_BLOCK // n_rows, 16)
         starts = range(0, n_columns, step)
         for start in progress_bar(starts, "Streaming", self.progress) if len(starts) > 1 else starts:

@@ -191,7 +191,8 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         estimator, matrix = checked(self.estimator), self._read(X)
         matrix.refuse_infinity()
         (n_rows, n_features), kept = matrix.shape, self._kept()
-        labels, weights = _labels(y, n_rows), as_weights(sample_weight, n_rows, scale=1)
+        labels = _labels(y, n_rows)
+        weights = as_weights(sample_weight, n_rows, scale=1)
         identifiers = without_identifiers(matrix, kept).blanked
         given = tuple(column for column in kept if column not in identifiers)
         candidates = sorted(set(range(n_features)).difference(identifiers, kept))
@@ -321,7 +322,9 @@ class SubsetScorer:
             matrix = as_matrix(self._folds[0].table)
         else:
             self._folds = [_Fold(*fold, table, np.arange(matrix.shape[1])) for fold in folds]
-        self._estimator, self._y, self._n_jobs = clone(with_encoding(estimator, matrix)), y, n_jobs
+        self._estimator = clone(with_encoding(estimator, matrix))
+        self._y = y
+        self._n_jobs = n_jobs
         self._scorer = scorer_of(estimator, scoring)
         self._shortcuts: list[FoldModel] = []
         # A function of the user's own may look inside the estimator, and so needs a real one.
@@ -364,7 +367,8 @@ class SubsetScorer:
             batches = shortcut.outputs(members, moving, -1 if moves[0] in subset else 1)
             return np.concatenate([self._output_scorer(outputs, fold.test) for outputs in batches])
 
-        members, scores = fold.columns(np.array(subset, np.intp)), np.empty(len(moves))
+        members = fold.columns(np.array(subset, np.intp))
+        scores = np.empty(len(moves))
         starts = fold.owners.searchsorted(moves)
         stops = fold.owners.searchsorted(moves, "right")
         if (single := stops - starts == 1).any():
@@ -396,7 +400,9 @@ def _refitted(
         np.errstate(divide="ignore", invalid="ignore"),  # a search must try constant columns too
     ):
         for fold in folds:
-            part, train, test = part_of(fold.table, columns=fold.columns(subset)), fold.train, fold.test
+            part = part_of(fold.table, columns=fold.columns(subset))
+            train = fold.train
+            test = fold.test
             model = fitted(deepcopy(estimator), part_of(part, train), y[train], some(weights, train))
             scores.append(scored(scorer, model, part_of(part, test), y[test], some(weights, test)))
     return scores

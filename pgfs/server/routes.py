@@ -68,7 +68,8 @@ def build_app(service: Service, allowed_hosts: list[str], max_bytes: int) -> Fas
         telemetry={"logs": False},  # it would record refused values
     )
     app.router.route_class = _DirectRoute
-    page, description = service.page().encode(errors="replace"), service.description()
+    page = service.page().encode(errors="replace")
+    description = service.description()
 
     async def step(action: Callable[[Any], dict[str, Any]], request: Any) -> Response:
         return _reply(action(request) if service.is_quick else await run_in_threadpool(action, request))

@@ -32,7 +32,8 @@ class Refused(Exception):
 
     def __init__(self, status: int, field: Iterable[str | int], message: object) -> None:
         kind = "conflict" if status == CONFLICT else "value_error"
-        self.status, self.problem = status, {"loc": ["body", *field], "msg": str(message), "type": kind}
+        self.status = status
+        self.problem = {"loc": ["body", *field], "msg": str(message), "type": kind}
 
 
 class Service:
@@ -133,7 +134,8 @@ class Service:
                 or (name := variables.names[found[0]]) not in columns
             ):
                 continue
-            column, fields = columns[name], self._cells if name in self._asked else self._known
+            column = columns[name]
+            fields = self._cells if name in self._asked else self._known
             for row, case in enumerate(cases):
                 if key in case:
                     try:
@@ -166,7 +168,8 @@ class Service:
 
     def _warm_up(self) -> float:
         """Decide some made-up cases by every route, and time the slowest."""
-        drawn, slowest = draw_cases(self.model, _WARMING_CASES, 0)[[*self._asked]].astype(object), 0.0
+        drawn = draw_cases(self.model, _WARMING_CASES, 0)[[*self._asked]].astype(object)
+        slowest = 0.0
         cases: Any = drawn.where(drawn.notna(), NOTHING_FOUND).to_dict("records")
         self.batch(schemas.BatchRequest(cases=cases))
         for case in cases:

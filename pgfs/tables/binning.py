@@ -328,7 +328,8 @@ def _code(
     """A pass for each cut vectorises, and so beats a search for each value."""
     for column in range(len(starts) - 1):
         first, stop = cut_starts[column], cut_starts[column + 1]
-        own, coded = values[starts[column] : starts[column + 1]], states[starts[column] :]
+        own = values[starts[column] : starts[column + 1]]
+        coded = states[starts[column] :]
         for row in range(len(own)):
             coded[row] = (stop - first + 1) * (own[row] != own[row])
         for position in range(first, stop):

@@ -108,7 +108,8 @@ def code_table(
     if is_numeric(labels, task):
         numbers = target_numbers(labels, target)
         ranges = Bins(target, quantile_cuts(numbers, default_bins(len(numbers))))
-        target_coder, classes = Categories(target, ranges.states), ranges.code_numbers(numbers)
+        target_coder = Categories(target, ranges.states)
+        classes = ranges.code_numbers(numbers)
     else:
         target_coder, classes = code_labels(labels, target)
     if len(frame) != len(classes):
@@ -116,7 +117,8 @@ def code_table(
     refuse_empty(frame.shape)
     names, kinds = frame.columns.tolist(), [kind.kind for kind in frame.dtypes]
     rule, coders = BinRule(bins, lambda: names), []
-    values, codes = np.empty(frame.shape, order="F"), np.empty(frame.shape, np.int32, order="F")
+    values = np.empty(frame.shape, order="F")
+    codes = np.empty(frame.shape, np.int32, order="F")
     is_number = np.isin(kinds, list("iuf"))  # read together, since a wide table is slow to take apart
     values[:, is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan)
     for at, name in enumerate(names):

@@ -212,14 +212,16 @@ def _same_but_for_a_few(columns: Floats, steady: Flags) -> Links:
 
 def _embed(columns: Floats, is_category: Flags, rng: np.random.Generator) -> tuple[Points, Rows]:
     """Rows as points, to whose distances each column adds about equally; and the column behind each axis."""
-    numbers, sampled = columns[~is_category], rng.integers(columns.shape[1], size=_SAMPLED_ROWS // 4)
+    numbers = columns[~is_category]
+    sampled = rng.integers(columns.shape[1], size=_SAMPLED_ROWS // 4)
     sample = np.sort(numbers[:, sampled] / 4, axis=1)  # so that no difference overflows
     n_known = np.isfinite(sample).sum(1, keepdims=True)
     places = (np.maximum(n_known - 1, 0) * [0, 0.01, 0.5, 0.99, 1]).astype(int)
     quantiles = np.nan_to_num(np.take_along_axis(sample, places, 1), posinf=0)
     least, low, middle, high, most = np.hsplit(quantiles, 5)
     low, high = np.where(low < high, low, least), np.where(low < high, high, most)
-    numbers, spans = np.where(np.isinf(numbers), middle, numbers / 4), np.where(high > low, high - low, 1)
+    numbers = np.where(np.isinf(numbers), middle, numbers / 4)
+    spans = np.where(high > low, high - low, 1)
     clipped = np.clip(numbers, low, high)
     axes = [((clipped - middle) / spans).astype(np.float32)]
     # Outliers are pulled in but kept apart, or each tail would be a clump.
@@ -288,7 +290,8 @@ class _Neighbours:
             points = points @ rng.standard_normal((points.shape[1], _MOST_AXES), np.float32)
         queries = rng.permutation(len(points))[:_QUERIES]
         n_near = min(len(points) // 4, _NEIGHBOURS)
-        nearest, lengths = np.empty((len(queries), n_near), np.intp), _squares(points)
+        nearest = np.empty((len(queries), n_near), np.intp)
+        lengths = _squares(points)
         for part in np.array_split(np.arange(len(queries)), min(len(points) // 20_000 + 1, len(queries))):
             scores = lengths - 2 * points[queries[part]] @ points.T
             scores[np.arange(len(part)), queries[part]] = np.inf
@@ -343,7 +346,8 @@ class _Neighbours:
         # Along a line, one chance gap lies beside many rows.
         if is_clumped.sum() < max(len(squares) / (2 if dimension < 1.5 else 10), 8):
             return None
-        inner, outer = squares[each, last][is_clumped], squares[each, last + 1][is_clumped]
+        inner = squares[each, last][is_clumped]
+        outer = squares[each, last + 1][is_clumped]
         radius = np.sqrt(np.quantile(inner, 0.75) * np.quantile(outer, 0.1))
         return float(min(radius, 4 * inner.max())), float(np.quantile(last[is_clumped], 0.9) + 2)
 
@@ -363,7 +367,8 @@ def _close_pairs(
         for leaves in np.array_split(order.reshape(-1, size), len(points) // 20_000 + 1):
             members = points[leaves]
             members -= members[:, :1].copy()  # nearer the origin, less is lost to rounding
-            squares, lengths = members @ (-2 * members).transpose(0, 2, 1), _squares(members)
+            squares = members @ (-2 * members).transpose(0, 2, 1)
+            lengths = _squares(members)
             squares += lengths[:, None] + lengths[:, :, None]
             leaf, one, other = np.unravel_index(np.flatnonzero((squares <= radius) & above), squares.shape)
             yield leaves[leaf, one], leaves[leaf, other], np.maximum(squares[leaf, one, other], 0)

@@ -215,7 +215,8 @@ def _suspects(matrix: "Matrix", is_whole: bool) -> list[int]:
         columns = np.flatnonzero(_hardly_repeat(values[_sampled_rows(n_rows)]))
         if is_whole and len(columns):  # a longer look clears those that are neither sorted nor closely packed
             head = values[:64, columns].astype(np.float64)
-            rises, falls = (head[1:] > head[:-1]).sum(0), (head[1:] < head[:-1]).sum(0)
+            rises = (head[1:] > head[:-1]).sum(0)
+            falls = (head[1:] < head[:-1]).sum(0)
             is_packed = 2 * _REPEATS_EXPECTED * (np.fmax.reduce(head) - np.fmin.reduce(head)) < n_rows**2
             head.sort(axis=0)
             is_packed &= (head[1:] == head[:-1]).sum(0) <= len(head) // 32

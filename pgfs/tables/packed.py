@@ -137,7 +137,10 @@ def _distinct(values: Floats, edges: Integers, n_rows: int) -> Distinct:
 
 def _weighed(matrix: Matrix, columns: Columns, weights: Floats) -> Distinct:
     """`_distinct` for rows with weights, none of them zero."""
-    whole, part, values, counts = whole_weights(weights), matrix.values[:, columns], [], []
+    whole = whole_weights(weights)
+    part = matrix.values[:, columns]
+    values = []
+    counts = []
     for at in range(len(columns)):
         if matrix.is_sparse:
             stored = slice(*part.indptr[at : at + 2])
@@ -260,7 +263,8 @@ def _pack_columns(
     highs: Integers,
 ) -> None:
     for column in range(len(lows)):
-        source, packed = values[starts[column] : starts[column + 1]], cells[starts[column] :]
+        source = values[starts[column] : starts[column + 1]]
+        packed = cells[starts[column] :]
         low, high = lows[column], highs[column]
         for row in range(len(source)):
             number, upper = _whole(source[row])

@@ -72,7 +72,8 @@ class Histograms:
 
     def make_room(self, places: NDArray[np.integer], n_classes: int) -> None:
         """Move the classes so far to their places among more."""
-        old, self._slots = self._slots, np.zeros((*self._slots.shape[:2], 1 + n_classes), np.int64)
+        old = self._slots
+        self._slots = np.zeros((*self._slots.shape[:2], 1 + n_classes), np.int64)
         for source, place in enumerate([0, *(places + 1)]):
             self._slots[:, :, place] = old[:, :, source]
 
@@ -85,11 +86,13 @@ class Histograms:
                 own = None if weights is None else weights[None, rows]
                 self._add(columns, table[rows].T.astype(np.float64, order="C"), classes[None, rows], own)
             return
-        owners, stored = columns.repeat(np.diff(table.indptr)), classes[table.indices]
+        owners = columns.repeat(np.diff(table.indptr))
+        stored = classes[table.indices]
         own = None if weights is None else weights[table.indices, None]
         self._add(owners, table.data[:, None].copy(), stored[:, None], own)
         class_rows = np.bincount(classes, weights)
-        cells, shape = np.column_stack([owners, stored]), [len(columns), len(class_rows)]
+        cells = np.column_stack([owners, stored])
+        shape = [len(columns), len(class_rows)]
         left_out = class_rows - count(cells, shape, None if own is None else own[:, 0])
         self.add_counts(columns, np.zeros(len(columns)), left_out)
 
@@ -198,7 +201,8 @@ def _insert(
     width, n_slots = values.shape[1], slots.shape[1]
     keys, places, weights, waiting = spare[0], spare[1], spare[2], spare[3]
     for run in range(start, len(values)):
-        labels, counts = classes[min(run, len(classes) - 1)], rows[min(run, len(rows) - 1)]
+        labels = classes[min(run, len(classes) - 1)]
+        counts = rows[min(run, len(rows) - 1)]
         column, cells = columns[run], values[run]
         table, mask, n_waiting = slots[column], -1 << dropped_bits[column], 0
         for cell in range(width):  # a loop of its own, which vectorises
@@ -366,7 +370,8 @@ class Tally:
         for column in sorted(self._text.keys() - coders):
             row: dict[str, int] = {}
             cells = [(row.setdefault(text, len(row)), place[label]) for text, label in self._text[column]]
-            shape, weights = (len(row), len(place)), list(self._text[column].values())
+            shape = (len(row), len(place))
+            weights = list(self._text[column].values())
             counts = count(np.array(cells, np.intp).reshape(-1, 2), shape, weights)
             if coder := self._text_coder(column, list(row), counts):
                 coders[column] = coder
@@ -392,7 +397,8 @@ class Tally:
     def _read_numbers(self, binning: Binning) -> tuple[Integers, Any, Floats]:
         """Cut the numeric columns. Returns each of their values' column, state and counts by class."""
         columns = np.flatnonzero(~binning.nominal)
-        (values, rows, starts), n_rows = self._numbers.read(columns), self._class_rows.sum()
+        values, rows, starts = self._numbers.read(columns)
+        n_rows = self._class_rows.sum()
         parts = (rows @ np.full(len(self.labels), float(WEIGHT_PARTS))).astype(np.int64)
         distinct = Distinct(values, parts, starts, int(n_rows * WEIGHT_PARTS * (1 - 1e-13)))
         fixed = dict(self._cuts)
@@ -408,7 +414,10 @@ class Tally:
         return columns.repeat(np.diff(starts)), binning.code(columns, values, starts), rows
 
     def _begin(self, names: list[str], labels: tuple[Any, ...], cuts: dict[int, Floats]) -> None:
-        self.names, self.labels, self._cuts, self._class_rows = names, labels, cuts, np.zeros(len(labels))
+        self.names = names
+        self.labels = labels
+        self._cuts = cuts
+        self._class_rows = np.zeros(len(labels))
         self._rule = BinRule(self.bins, lambda: names)
         needed = max([self._rule.most_values_kept(2**62), *map(len, cuts.values())]) + 4
         capacity = max(512 if len(names) <= _WIDE else 64, needed)
@@ -477,7 +486,8 @@ class Partitions:
         self._cuts = None
         if self.target.numbers is not None:
             counts = counts.groupby(pd.to_numeric(counts.index)).sum()
-            values, n_bins = counts.index.to_numpy(np.float64), default_bins(counts.sum())
+            values = counts.index.to_numpy(np.float64)
+            n_bins = default_bins(counts.sum())
             self._cuts = counted_quantile_cuts(values, counts.to_numpy(), n_bins)
 
     def add_up(

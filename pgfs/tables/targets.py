@@ -220,7 +220,8 @@ def label_frame(frame: pd.DataFrame, y: Any, columns: Names, task: str = "classi
         labels[name] = checked
     targets = pd.DataFrame(labels).set_axis(frame.index)
     if frame.shape[1] and targets.nunique().max() == 1:
-        kind, only = "value" if task == "regression" else "class", targets[name].tolist()[0]
+        kind = "value" if task == "regression" else "class"
+        only = targets[name].tolist()[0]
         rows = " in its 1 sample" if len(frame) == 1 else ""
         raise InputError(
             f"The target {name!r} has only one {kind}{rows}, {only!r}, so there is nothing to decide."

@@ -61,7 +61,8 @@ class Search(Planner):
     def choose(self, node: Node) -> int:
         if node.objective.must_go_on:  # whether to stop is settled, so all stakes share the choice of test
             node.space.nodes["stake"][node.level] = 1.0
-        state, steps = node.codes.tobytes() + node.space.unpaid[node.level].tobytes(), self.steps(node)
+        state = node.codes.tobytes() + node.space.unpaid[node.level].tobytes()
+        steps = self.steps(node)
         known = frozenset((name, np.asarray(evidence).tobytes()) for name, evidence in node.known.items())
         if (choice := self._choices.get(key := (state, known, steps, node.stake))) is None:
             if len(self._choices) * (len(state) + 500) > _REMEMBERED_BYTES:
@@ -80,7 +81,8 @@ def optimal_work(problem: Problem, offers: Iterable[int] | None = None) -> float
     """The work of one decision among some offers, in the units of `step_work`; infinite if too large."""
     features = problem.cost_model.offers["feature"][slice(None) if offers is None else list(offers)].tolist()
     sizes = [len(problem.coders[feature].states) for feature in features]
-    histories, labels = math.prod(size + 1 for size in sizes), problem.target.n_labels
+    histories = math.prod(size + 1 for size in sizes)
+    labels = problem.target.n_labels
     if (
         len(set(features)) < len(features)
         or histories * (labels + 1) + 2 ** len(sizes) * len(sizes) > MOST_CELLS
@@ -130,7 +132,8 @@ class Lattice(NamedTuple):
 
 def solve(node: Node) -> int:
     """The best offer at a node, or NOT_WORTH."""
-    offers, objective = np.flatnonzero(node.prices < np.inf), node.objective.scaled(node.stake)
+    offers = np.flatnonzero(node.prices < np.inf)
+    objective = node.objective.scaled(node.stake)
     features = node.space.costs.offers["feature"][offers]
     sizes = np.array([len(node.problem.coders[feature].states) for feature in features], np.int64)
     strides = np.cumprod([1, *(sizes + 1)])
@@ -148,7 +151,8 @@ def _step_prices(node: Node, offers: Integers) -> Floats:
     costs = node.space.costs
     sets, bits = np.arange(2 ** len(offers)), 1 << np.arange(len(offers))
     bit_of = dict(zip(offers.tolist(), bits.tolist(), strict=True))
-    incurred_by, needs = np.zeros(len(costs.charges), np.int64), np.zeros(len(offers), np.int64)
+    incurred_by = np.zeros(len(costs.charges), np.int64)
+    needs = np.zeros(len(offers), np.int64)
     for place, (offer, bit) in enumerate(bit_of.items()):
         incurred_by[node.problem.offers[offer].charges] |= bit
         needs[place] = sum(bit_of.get(need, 0) for need in prerequisites(costs, offer))
@@ -190,7 +194,10 @@ def _fill_outcomes(belief: Stack, features: Integers, chances: Floats, lattice: 
 def _sweep(objective: Objective, lattice: Lattice, prices: Floats, posterior: Floats) -> int:
     """The best first feature, or -1 to stop. Values are weighted by their history's chance."""
     sizes, strides, places = lattice.sizes, lattice.strides, lattice.places
-    masses, values, read, choice = lattice.masses, lattice.values, len(prices) - 1, -1
+    masses = lattice.masses
+    values = lattice.values
+    read = len(prices) - 1
+    choice = -1
     for history in range(len(masses)):
         for axis in range(len(sizes)):
             if places[axis] == sizes[axis]:
@@ -254,7 +261,8 @@ class Lookahead(Search):
 
     def __init__(self, problem: Problem, work: float, *, shared: bool) -> None:
         super().__init__(problem)
-        self.most_steps, self.shared = max(int(work / problem.model.step_work), 8), shared
+        self.most_steps = max(int(work / problem.model.step_work), 8)
+        self.shared = shared
         if shared:
             self.planned_chance = _LEAST_STEPS_AN_OFFER * len(problem.offers) / self.most_steps
 
@@ -286,7 +294,8 @@ class Lookahead(Search):
                 else _STANDARD_ERRORS * lead.std() / math.sqrt(max(len(lead) - 1, 1))
             )
             if lead.mean() > doubt + margin:
-                best, to_beat = (offer if exact or offer != offers[0] else ASK_GREEDY), values
+                best = offer if exact or offer != offers[0] else ASK_GREEDY
+                to_beat = values
         return best
 
 

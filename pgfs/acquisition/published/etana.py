@@ -164,7 +164,8 @@ class FastEtana(Method):
 
     def _tune(self, planner: "Thresholds", queue: Queue, prior: Floats) -> dict[int, Floats]:
         """The factors on each feature's theta that SPSA finds, if fresh cases bear them out."""
-        features, generator = queue.features[:_TUNED_STAGES].tolist(), np.random.default_rng(0)
+        features = queue.features[:_TUNED_STAGES].tolist()
+        generator = np.random.default_rng(0)
         products = _MINIBATCH * len(features) * len(prior) ** 2
         steps = min(self.steps, int(_MOST_PRODUCTS / max(products, 1)) - _JUDGING_BATCHES)
         if not features or steps <= 0:

@@ -82,7 +82,8 @@ class Ifc2f(Method):
         problem, losses = acquirer.problem, losses_by_action(acquirer)
         information, joints = problem.prior_tables()
         order = _spread_out(problem, rank_offers(problem, information))
-        queue, stages = first_queue(problem, order), independent_stages(joints, losses)
+        queue = first_queue(problem, order)
+        stages = independent_stages(joints, losses)
         for anchor, features in _anchors(problem, queue.features).items():
             givens = _given_each_value(problem, anchor, joints[anchor].sum(axis=0))
             for feature in features:

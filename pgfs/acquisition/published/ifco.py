@@ -63,7 +63,8 @@ class Ifco(Method):
             exact.name = self.name
             return exact
         information, joints = problem.prior_tables()
-        stages, order = independent_stages(joints, losses), rank_offers(problem, information)
+        stages = independent_stages(joints, losses)
+        order = rank_offers(problem, information)
         induction = self._induction(stages, first_queue(problem, order), problem.prior, losses)
         return OwnOrder(self.name, order, induction, losses)
 

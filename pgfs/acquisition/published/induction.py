@@ -103,7 +103,8 @@ class Induction:
         stage, later = self.stages[feature], solved[int(queue.keys[place])]
         contexts, values, _ = stage.likelihoods.shape
         next_anchor = self.stages[following[0]].anchor if following else NO_ANCHOR
-        by_value, by_context = next_anchor == feature, next_anchor == stage.anchor != NO_ANCHOR
+        by_value = next_anchor == feature
+        by_context = next_anchor == stage.anchor != NO_ANCHOR
         follow = _next_contexts(contexts, values, len(later) - 1, by_value, by_context)
         return Purchase(stage.likelihoods, float(queue.prices[place]), later, follow)
 
@@ -180,7 +181,8 @@ def _back_up(
 ) -> Floats:
     """By context, the rows of `stop` and then the ways of going on that beat them at some point."""
     contexts, values, labels = likelihoods.shape
-    vectors, weights = np.empty((contexts, len(stop) + len(points), labels)), np.empty(labels)
+    vectors = np.empty((contexts, len(stop) + len(points), labels))
+    weights = np.empty(labels)
     longest = 0
     for context in range(contexts):
         own, count = vectors[context], len(stop)
@@ -273,11 +275,9 @@ def _going(
 ) -> Floats:
     """The cost of going on, by context and point."""
     contexts, values, labels = likelihoods.shape
-    costs, shares, units = (
-        np.full((contexts, len(points)), price),
-        np.empty(labels),
-        np.empty(labels, np.int64),
-    )
+    costs = np.full((contexts, len(points)), price)
+    shares = np.empty(labels)
+    units = np.empty(labels, np.int64)
     for context in range(contexts):
         for point in range(len(points)):
             for value in range(values):

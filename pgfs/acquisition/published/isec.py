@@ -193,7 +193,8 @@ class LabelByLabel(Planner):
         if (free := spending.free_offer(costs)) is not None:
             return Progress(spending, decided, free)
         for label in self.labels[len(decided) :]:
-            belief, queue = self._belief(label, spending, decided, known), spending.queue(costs, label.order)
+            belief = self._belief(label, spending, decided, known)
+            queue = spending.queue(costs, label.order)
             if len(queue.offers) and label.induction.saving(queue, belief, label.losses, spending.codes) > 0:
                 return Progress(spending, decided, int(queue.offers[0]))
             decided[label.name] = int((label.losses @ belief).argmin())

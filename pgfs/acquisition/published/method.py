@@ -185,7 +185,8 @@ class FixedOrder(Planner):
         return self
 
     def choose(self, node: Node) -> int:
-        queue, objective = Spending.at(node).queue(node.space.costs, self.order), node.objective
+        queue = Spending.at(node).queue(node.space.costs, self.order)
+        objective = node.objective
         if not len(queue.offers):
             return BUDGET if queue.over_budget else UNINFORMATIVE
         return int(queue.offers[0]) if objective.must_go_on or self.goes_on(node, queue) else NOT_WORTH

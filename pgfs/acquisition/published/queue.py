@@ -38,7 +38,8 @@ class Spending(NamedTuple):
 
     @classmethod
     def at(cls, node: Node) -> "Spending":
-        money, (mantissa, exponent) = money_left(node.objective.budget, node.spent), math.frexp(node.stake)
+        money = money_left(node.objective.budget, node.spent)
+        mantissa, exponent = math.frexp(node.stake)
         stake = math.ldexp(round(mantissa * 2**_STAKE_BITS), exponent - _STAKE_BITS)
         return cls(node.codes, node.space.unpaid[node.level], money, max(stake, 1e-100))
 

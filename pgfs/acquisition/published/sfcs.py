@@ -59,9 +59,8 @@ class Tree(NamedTuple):
             if not len(rows := np.flatnonzero(self.columns[nodes] >= 0)):
                 break
             at = nodes[rows]
-            nodes[rows] = self.children[
-                at, (inputs[rows, self.columns[at]] > self.thresholds[at]).astype(int)
-            ]
+            goes_right = inputs[rows, self.columns[at]] > self.thresholds[at]
+            nodes[rows] = self.children[at, goes_right.astype(int)]
         return self.classes[nodes]
 
 
@@ -136,7 +135,8 @@ class Sfcs(Etana):
         check_one_target(self, acquirer)
 
     def _learn(self, table: CodedFrame, costs: Costs) -> tuple[Network, Self]:
-        network, generator = super()._learn(table, costs)[0], np.random.default_rng(0)
+        network = super()._learn(table, costs)[0]
+        generator = np.random.default_rng(0)
         target = Target(network, table.targets[0])
         problem = Problem(network, target, for_sale(network, target, costs, None), MEMORY_LIMIT)
         stages = independent_stages(problem.prior_tables()[1], np.empty(0))
@@ -158,7 +158,8 @@ class Sfcs(Etana):
             )
         alone = super()._prepare(acquirer)
         weights = dict.fromkeys([BUILT_IN, *self.trained], 1.0) | dict(self.weights or {})
-        prefix, losses = _Prefix(acquirer.problem, alone.order), weights[BUILT_IN] * alone.losses
+        prefix = _Prefix(acquirer.problem, alone.order)
+        losses = weights[BUILT_IN] * alone.losses
         handing = [
             weights[name] * (own.confusions * alone.losses.T).sum(axis=2)
             for name, own in self.trained.items()

@@ -112,7 +112,9 @@ def fit_terms(
             slopes * steps
         ).ravel()
 
-    margins, freedom, dispersion = evaluate(coefficients)[1], np.zeros(len(kinds)), 1.0
+    margins = evaluate(coefficients)[1]
+    freedom = np.zeros(len(kinds))
+    dispersion = 1.0
     for stage, iterations in enumerate(_ROUNDS):
         if stage:
             variances, relevance = _fit_prior(coefficients[:-1], freedom, columns, kinds, relevance)
@@ -334,14 +336,14 @@ def _predict(
             if place >= state.factored[-1] or state.factored[place] != summary:
                 _factor(state, place, summary)
                 is_changed = True
-            row, value = state.lower[place], state.sums[unit, summary - model.bounds[unit]]
+            row = state.lower[place]
+            value = state.sums[unit, summary - model.bounds[unit]]
             if is_changed or value != state.inputs[place]:
                 state.residuals[place] = _less_dot(value, row, state.residuals, place) * row[place]
                 state.inputs[place], state.inputs[place + 1], is_changed = value, np.nan, True
             residual = state.residuals[place]
             for output in range(len(margins)):
                 loading = state.loadings[output, place]
-                margins[output] += loading * (
-                    residual + loading * model.intercepts[output] * state.fills[unit]
-                )
+                shift = loading * model.intercepts[output] * state.fills[unit]
+                margins[output] += loading * (residual + shift)
             place += 1

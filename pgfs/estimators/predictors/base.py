@@ -205,10 +205,14 @@ def stop_early(
         learner.advance()
         return learner.held_out_loss()
 
-    least, best, models = sum(learner.held_out_loss() for learner in learners), 0, None
+    least = sum(learner.held_out_loss() for learner in learners)
+    best = 0
+    models = None
     for done in range(1, rounds.stop + 1):
         if (loss := sum(in_parallel(advance, learners, n_jobs, in_place=True))) < least:
-            least, best, models = loss, done, [learner.snapshot() for learner in learners]
+            least = loss
+            best = done
+            models = [learner.snapshot() for learner in learners]
         elif done >= max(best + patience, rounds.start):
             break
     return models
@@ -275,7 +279,8 @@ def record(observed: Observed, scales: Scales, n_seen: int, column: int, value: 
 def add_interpolated(observed: Observed, place: int, table: Points, total: Any) -> None:
     """Add to `total` a function that is tabulated by knot, at one of the case's values."""
     fraction = observed.fractions[place]
-    low, high = table[observed.knots[place]], table[observed.knots[place] + (fraction > 0)]
+    low = table[observed.knots[place]]
+    high = table[observed.knots[place] + (fraction > 0)]
     for output in range(len(total)):
         total[output] += low[output] + fraction * (high[output] - low[output])
 

@@ -54,7 +54,8 @@ class External(NamedTuple):
 
     def margins(self, values: Floats) -> Points:
         """For rows that are NaN where nothing was seen. As in `predict`, less those of the prior."""
-        frame, estimator = self.layout.frame(values, self.form == _CATEGORIES), self.estimator
+        frame = self.layout.frame(values, self.form == _CATEGORIES)
+        estimator = self.estimator
         if not len(self.prior):
             return self.standardise(np.ravel(estimator.predict(frame)))[:, None].astype(np.float32)
         logs = np.full((len(values), len(self.prior)), np.log(1e-4))

@@ -159,7 +159,8 @@ def forecast(forecasts: Forecasts, state: GaussianState, n_seen: int, posterior:
     for column in range(width):
         _tabulate(forecasts, count, column)
     fill(forecasts.information, 0.0)
-    starts, stops = span(forecasts.edges, 0, width), span(forecasts.edges, 1, width + 1)
+    starts = span(forecasts.edges, 0, width)
+    stops = span(forecasts.edges, 1, width + 1)
     add_mutual_information(
         forecasts.joints, forecasts.classes, starts, stops, forecasts.spare, forecasts.information
     )

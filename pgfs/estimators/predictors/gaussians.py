@@ -84,7 +84,8 @@ def fit_mixtures(sample: TrainingRows) -> Gaussians:
         if len(rows) < 2:  # too few to show a spread
             mixtures.append((np.ones(1), points[rows].sum(axis=0)[None] / 2, np.eye(width)[None]))
             continue
-        moments, n_components = _Moments(points[rows]), max(int(len(rows) / rows_each), 1)
+        moments = _Moments(points[rows])
+        n_components = max(int(len(rows) / rows_each), 1)
         runs = [moments.fit(n_components, rng) for _ in range(_RESTARTS if n_components > 1 else 1)]
         sizes, means, covariances = map(np.concatenate, zip(*runs, strict=True))
         mixtures.append((sizes / sizes.sum(), means, covariances))
@@ -286,7 +287,8 @@ def _predict(
             total += own[k]
         likelihoods[label] = total
     if state.is_number:
-        total, estimates = 0.0, state.estimates[level - 1] if level else state.means[-1]
+        total = 0.0
+        estimates = state.estimates[level - 1] if level else state.means[-1]
         for k in range(len(weights)):
             total += weights[k] * estimates[k]
         margins[0] = total / likelihoods[0]

@@ -101,9 +101,8 @@ class _Adam:
         second[:] = self.rng.standard_normal(second.shape) / np.sqrt(_WIDTH)
         self.average, self.steps = self.weights.copy(), 0
         by_input = functions.tocsc()
-        self.owners = copies.sample.scales.owners[
-            by_input.indices[by_input.indptr[:-1].clip(max=by_input.nnz - 1)]
-        ]
+        first_knots = by_input.indices[by_input.indptr[:-1].clip(max=by_input.nnz - 1)]
+        self.owners = copies.sample.scales.owners[first_knots]
         self.inputs = (copies.sample.interpolation @ functions).toarray()
         self.seen = np.ascontiguousarray(copies.seen[:, self.owners])
         if (held_out := copies.held_out) is not None:

@@ -145,8 +145,11 @@ def _predict(
         if place >= same_columns:
             _factor(state, level, dimension)
         knot, fraction = locate(model.scales, dimension, observed.values[place])
-        low, high = model.scales.scores[knot], model.scales.scores[knot + (fraction > 0)]
-        before, after, loadings = state.means[level], state.means[level + 1], state.loadings[level]
+        low = model.scales.scores[knot]
+        high = model.scales.scores[knot + (fraction > 0)]
+        before = state.means[level]
+        after = state.means[level + 1]
+        loadings = state.loadings[level]
         residual = (low + fraction * (high - low) - before[dimension]) / loadings[dimension]
         for other in range(len(after)):
             after[other] = before[other] + loadings[other] * residual

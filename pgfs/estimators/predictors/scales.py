@@ -78,7 +78,9 @@ class Scales(NamedTuple):
 @subroutine
 def locate(scales: Scales, column: int, value: float) -> tuple[int, float]:
     """The last knot at or below a value, and how far the value lies towards the next."""
-    knots, knot, last = scales.values, scales.bounds[column], scales.bounds[column + 1] - 1
+    knots = scales.values
+    knot = scales.bounds[column]
+    last = scales.bounds[column + 1] - 1
     if knots[knot] == EMPTY and value > EMPTY and knot < last:
         knot += 1
     if not value > knots[knot]:
@@ -152,7 +154,8 @@ def category_line(column: Floats, classes: Codes, n_states: int) -> tuple[Floats
         return knots, np.zeros(n_states)
     counts = np.bincount(codes * n_classes + classes[seen], minlength=n_states * n_classes)
     counts = counts.reshape(n_states, n_classes)
-    shares, sizes = counts.sum(axis=0) / counts.sum(), counts.sum(axis=1, keepdims=True)
+    shares = counts.sum(axis=0) / counts.sum()
+    sizes = counts.sum(axis=1, keepdims=True)
     departures = (counts - sizes * shares) / (sizes + _PRIOR_ROWS) / np.sqrt(shares + 1e-9)
     axis = np.linalg.svd(departures * np.sqrt(sizes), full_matrices=False)[2][0]
     axis *= np.copysign(1, axis @ np.arange(n_classes))  # the same way round in every fold

@@ -130,9 +130,8 @@ class _Booster:
         if (held_out := copies.held_out) is not None:
             bins = self._binned(held_out, held_out.sample.scores)
             self.parts.append((bins, held_out.offsets.astype(np.float32, "C")))
-        self.columns = (np.arange(len(self.cuts)) if sample.best_first is None else sample.best_first)[
-            :_MOST_COLUMNS
-        ]
+        best_first = np.arange(len(self.cuts)) if sample.best_first is None else sample.best_first
+        self.columns = best_first[:_MOST_COLUMNS]
         self.rounds_a_check = max(_TREES_A_CHECK // copies.targets.shape[1], 1)
         self.trees: list[tuple[int, np.ndarray]] = []
 
@@ -146,8 +145,10 @@ class _Booster:
         for _ in range(self.rounds_a_check):
             rows = np.flatnonzero(self.rng.random(len(bins), np.float32) < settings.row_share)
             means = self.family.mean(margins[rows])
-            slopes, curvatures = means - self.copies.targets[rows], self.family.curvature(means)
-            derivatives, spare = np.zeros((len(bins), 4), np.float32), np.empty_like(rows)
+            slopes = means - self.copies.targets[rows]
+            curvatures = self.family.curvature(means)
+            derivatives = np.zeros((len(bins), 4), np.float32)
+            spare = np.empty_like(rows)
             derivatives[:, 2] = 1
             for output in range(margins.shape[1]):
                 derivatives[rows, 0], derivatives[rows, 1] = slopes[:, output], curvatures[:, output]
@@ -266,7 +267,9 @@ def _find_split(growth: _Growth, node: np.record, histograms: Points) -> None:
             h = np.float64(sums[_UNSEEN, 1] * unseen_left)
             count = np.float64(sums[_UNSEEN, 2] * unseen_left)
             for bin in range(growth.n_bins[column]):
-                g, h, count = g + sums[bin, 0], h + sums[bin, 1], count + sums[bin, 2]
+                g = g + sums[bin, 0]
+                h = h + sums[bin, 1]
+                count = count + sums[bin, 2]
                 left, right = h + penalty, curvature - h + penalty
                 score = g * g * right + (slope - g) * (slope - g) * left
                 if (score > best * left * right) & (count >= least) & (size - count >= least):
@@ -386,12 +389,14 @@ class TreeState(NamedTuple):
         slots = np.full(n_columns, -1, np.int64)
         slots[used] = np.arange(len(used))
 
-        cells, width = lanes * n_trees + tree[leaves], (lanes.max(initial=0) + 1) * n_trees
+        cells = lanes * n_trees + tree[leaves]
+        width = (lanes.max(initial=0) + 1) * n_trees
         shares = np.ones((len(used), width), np.float32)
         below = np.zeros((len(own), 2), np.uint32)
         climbing, nodes = np.arange(len(leaves)), leaves
         for _ in range(MOST_LEAVES):  # all leaves climb to their roots together
-            climbing, nodes = climbing[parents[nodes] >= 0], nodes[parents[nodes] >= 0]
+            climbing = climbing[parents[nodes] >= 0]
+            nodes = nodes[parents[nodes] >= 0]
             sides, nodes = is_right[nodes], parents[nodes]
             np.bitwise_or.at(below, (nodes, sides), np.uint32(1) << lanes[climbing].astype(np.uint32))
             shares[slots[trees.columns[nodes]], cells[climbing]] *= np.abs(sides - trees.amounts[nodes])
@@ -421,7 +426,8 @@ class TreeState(NamedTuple):
         amounts = np.empty((n_levels, len(self.first_amounts)), np.float32)
         reachable = np.empty((n_levels, n_trees), np.uint32)
         amounts[0], reachable[0] = self.first_amounts, 2**32 - 1
-        levels, sums = np.zeros(n_columns + 1, np.int64), np.empty(n_trees, np.float32)
+        levels = np.zeros(n_columns + 1, np.int64)
+        sums = np.empty(n_trees, np.float32)
         return self._replace(levels=levels, amounts=amounts, reachable=reachable, sums=sums)
 
 

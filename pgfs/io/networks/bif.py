@@ -102,7 +102,8 @@ def write(contents: Contents) -> str:
 
 def property_texts(contents: Contents, name: str | None) -> list[str]:
     """The `key = value` properties of a node or the network, here and in XMLBIF."""
-    own, position = contents.properties[name], contents.info.get(name, NO_INFO).position
+    own = contents.properties[name]
+    position = contents.info.get(name, NO_INFO).position
     texts = [f'{key} = "{percent_encode(value)}"' for key, value in own.items()]
     return [f"position = {position}", *texts] if position else texts
 

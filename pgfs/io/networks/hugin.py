@@ -205,8 +205,8 @@ def _describe(draft: Draft, name: str | None, attributes: dict[str, _Value], lin
 
 def _table(family: NodeFamily, attributes: dict[str, _Value], line: int) -> Floats:
     if "data" not in attributes:
-        hint = " pgfs does not evaluate expressions: have Hugin generate the table." * (
-            "model_data" in attributes
-        )
-        raise error_at(line, f"The potential of {family.variable!r} has no data.{hint}")
+        message = f"The potential of {family.variable!r} has no data."
+        if "model_data" in attributes:
+            message += " pgfs does not evaluate expressions: have Hugin generate the table."
+        raise error_at(line, message)
     return read_nested_table(family, *attributes["data"])

@@ -71,7 +71,9 @@ class NoisyMax:
                 f"Each row of a noisy-MAX must sum to 1, but one holds {listing(rows[faulty].tolist())}."
             )
         rows.flags.writeable = False
-        self._rows, self._has_leak, self._descending = rows, leak is not None, descending
+        self._rows = rows
+        self._has_leak = leak is not None
+        self._descending = descending
         self.shape = (*map(len, blocks), rows.shape[1])
 
     @property
@@ -213,7 +215,8 @@ def _from_noisy_or(noisy: NoisyOr, family: NodeFamily) -> NoisyMax:
     for chance in [*chances, noisy.leak]:
         if not (isinstance(chance, int | float | np.integer | np.floating) and 0 <= chance <= 1):
             raise NetworkError(f"{owner} takes probabilities from 0 to 1, not {chance!r}.")
-    present, descending = np.array([*chances, noisy.leak], np.float64), _is_descending(family.states)
+    present = np.array([*chances, noisy.leak], np.float64)
+    descending = _is_descending(family.states)
     rows = np.array([present, 1 - present] if descending else [1 - present, present]).T.copy()
     bounds = accumulate(family.shape[:-1], initial=0)
     return NoisyMax([rows[start:stop] for start, stop in pairwise(bounds)], rows[-1], descending=descending)

@@ -115,7 +115,8 @@ def stand_ins(
     names: Collection[str], allowed: str, dialect: Dialect, ignore_case: bool = False
 ) -> dict[str, str]:
     """A distinct identifier for each of the names that the pattern `allowed` does not match."""
-    is_allowed, key = re.compile(allowed).fullmatch, str.casefold if ignore_case else str
+    is_allowed = re.compile(allowed).fullmatch
+    key = str.casefold if ignore_case else str
     kept = {key(name): name for name in reversed([*names]) if is_allowed(name)}
     chosen, copies = {}, dict[str, int]()
     for name in names if len(kept) < len(names) else ():

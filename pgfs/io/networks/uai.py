@@ -67,7 +67,8 @@ def read(data: bytes) -> Contents:
 
 def write(contents: Contents) -> str:
     """The text of a UAI file."""
-    nodes, properties = contents.nodes, {name: own for name, own in contents.properties.items() if own}
+    nodes = contents.nodes
+    properties = {name: own for name, own in contents.properties.items() if own}
     position = {variable: index for index, variable in enumerate(nodes)}
     names = {variable: list(states) for variable, (states, _, _) in nodes.items()}
     sizes = [len(states) for states in names.values()]

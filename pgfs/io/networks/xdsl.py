@@ -117,7 +117,8 @@ def _prices(root: Element, draft: Draft) -> dict[str, float]:
     """GeNIe lets a cost depend on other nodes, and marks a test that cannot be made with a negative one."""
     prices = {}
     for node in (node for costs in root.all("observationcost") for node in costs.all("node")):
-        name, text = node.attribute("id"), " ".join(cost.text for cost in node.all("cost"))
+        name = node.attribute("id")
+        text = " ".join(cost.text for cost in node.all("cost"))
         amounts = {amount for amount in read_numbers(text, limits.CELLS, node.line) if amount >= 0}
         if len(amounts) > 1:
             draft.contents.warnings.append(
@@ -140,7 +141,10 @@ def _drawing(node: Element) -> dict[str, Any]:
         if child.tag == "name" and child.text != node.attributes["id"]:
             info["title"] = child.text
         elif child.tag == "position" and len(box := read_numbers(child.text, 4, child.line)) == 4:
-            left, top, width, height = box[0], box[1], box[2] - box[0], box[3] - box[1]
+            left = box[0]
+            top = box[1]
+            width = box[2] - box[0]
+            height = box[3] - box[1]
             info |= {"position": [left + width // 2, top + height // 2], "size": [width, height]}
     return info
 
@@ -307,14 +311,16 @@ def _comment_element(info: VariableInfo) -> list[str]:
 
 
 def _node_element(contents: Contents, name: str) -> list[str]:
-    (states, parents, table), info = contents.nodes[name], contents.info.get(name, NO_INFO)
+    states, parents, table = contents.nodes[name]
+    info = contents.info.get(name, NO_INFO)
     fault = dict.fromkeys(info.faults, ' fault="true"')
     content = [f'<state id="{state}"{fault.get(state, "")} />' for state in states]
     content += _text_element("parents", parents)
     if isinstance(table, NoisyMax):
         tag, strengths, rows = "noisymax", list[int](), list[str]()
         for effect, inactive in zip(table.effects, inactive_states(table) or (), strict=True):
-            order, own = sorted(range(len(effect)), key=inactive.__eq__), write_rows(effect)
+            order = sorted(range(len(effect)), key=inactive.__eq__)
+            own = write_rows(effect)
             strengths += order
             rows += [own[state] for state in order]
         content += _text_element("strengths", strengths) + _text_element(
@@ -339,10 +345,8 @@ def _drawn_elements(contents: Contents) -> Iterator[str]:
     for name, own in parents.items():
         info = contents.info.get(name, NO_INFO)
         row = rows[name] = max((rows[parent] + 1 for parent in own), default=0)
-        (x, y), (width, height) = (
-            info.position or (75 + 140 * next(columns[row]), 45 + 100 * row),
-            info.size or _SIZE,
-        )
+        x, y = info.position or (75 + 140 * next(columns[row]), 45 + 100 * row)
+        width, height = info.size or _SIZE
         left, top = x - width // 2, y - height // 2
         box = f"<position>{left} {top} {left + width} {top + height}</position>"
         title = f"<name>{escape_xml(info.title or name)}</name>"

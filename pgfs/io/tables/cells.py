@@ -137,7 +137,8 @@ class ColumnReader:
                     texts[batch[0]] = to_values(clean(cells.combine_chunks(), words))
                     continue
                 coded = cells.dictionary_encode().combine_chunks()
-                labels, codes = clean(coded.dictionary, words), coded.indices.to_numpy()
+                labels = clean(coded.dictionary, words)
+                codes = coded.indices.to_numpy()
                 may_merge = not keeps_case and len(labels) <= _MOST_SPELLINGS * len(batch)
                 may_merge = may_merge and len(pc.utf8_lower(labels).unique()) < len(labels.unique())
                 values = to_values(labels)
@@ -328,7 +329,9 @@ def _merge_spellings(codes: NDArray[Any], labels: Any) -> NDArray[Any]:
     positions, used = pd.factorize(codes)
     if len(used) > _MOST_SPELLINGS:  # names or free text
         return codes
-    texts, counts, alike = labels.take(used).to_pylist(), np.bincount(positions), defaultdict(list)
+    texts = labels.take(used).to_pylist()
+    counts = np.bincount(positions)
+    alike = defaultdict(list)
     for at, text in enumerate(texts):
         if text is not None:
             alike[text.lower()].append(at)

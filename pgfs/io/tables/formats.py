@@ -64,7 +64,9 @@ def _check_workbook(content: BinaryIO, packed: int) -> None:
 
 def _sheet_rows(sheet: Any, decimal: str | None, packed: int) -> list[Row]:
     """The rows that are not blank, with a merged cell's value in all the cells that it covers."""
-    values, (top, left), size = sheet.to_python(preserve_errors=True), sheet.start or (0, 0), 0
+    values = sheet.to_python(preserve_errors=True)
+    top, left = sheet.start or (0, 0)
+    size = 0
     typed = "" if decimal else "\n".join({cell for row in values for cell in row if isinstance(cell, str)})
     if re.search(r"(?m)^[\d.]+,\d\d?$", typed) and (found := re.search(r"(?m)^[1-9]\d{0,2}\.\d{3}$", typed)):
         raise FormatError(
@@ -99,9 +101,12 @@ def read_parquet(stream: BinaryIO, options: Options, cells_at_once: int | None) 
     """The table whole, or in blocks. A pandas index comes first, and each field of a struct is a column."""
     import pyarrow.parquet as pq
 
-    packed, file = stream.seek(0, io.SEEK_END), pq.ParquetFile(stream, pre_buffer=True)
+    packed = stream.seek(0, io.SEEK_END)
+    file = pq.ParquetFile(stream, pre_buffer=True)
     next(file.iter_batches(1, use_threads=False), None)  # raises on damage that aborts `group.column`
-    metadata, schema, is_whole = file.metadata, file.schema_arrow, cells_at_once is None
+    metadata = file.metadata
+    schema = file.schema_arrow
+    is_whole = cells_at_once is None
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = [
         {own.path_in_schema: own for own in map(group.column, range(group.num_columns))} for group in groups
@@ -115,7 +120,8 @@ def read_parquet(stream: BinaryIO, options: Options, cells_at_once: int | None) 
         field.name for field in schema if field.type in (pa.string(), TEXT, pa.binary(), pa.large_binary())
     }
     coded -= {name for own in chunks for name, chunk in own.items() if "DELTA" in str(chunk.encodings)}
-    file, done = pq.ParquetFile(stream, metadata=metadata, read_dictionary=list(coded), pre_buffer=False), 0
+    file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=list(coded), pre_buffer=False)
+    done = 0
     if cells_at_once is None or metadata.num_rows == 0:
         check_cells(metadata.num_rows * metadata.num_columns)
         coded = {
@@ -262,7 +268,8 @@ def _arff_row(tokens: list[str], readers: list[Callable[[str], Any]], zeros: lis
     cells = list(zeros)
     positions: Sequence[int] = range(len(readers))
     if tokens[0] == "{" and tokens[-1] == "}":
-        positions, tokens = [positions.index(int(token)) for token in tokens[1:-1:2]], tokens[2:-1:2]
+        positions = [positions.index(int(token)) for token in tokens[1:-1:2]]
+        tokens = tokens[2:-1:2]
     elif tokens[len(readers) :] == ["?"]:  # a comma at the end
         tokens = tokens[:-1]
     if len(tokens) != len(positions):

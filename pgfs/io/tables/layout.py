@@ -88,7 +88,9 @@ def find_layout(
         head = head[_count_titles(head) :]
     (first_line, first), body = head[0], head[1:]
     if header is not False and not is_line_given and _names_groups(first, body, separator):
-        first_line, first, header = body[0][0], _under_groups(first, body[0][1]), True
+        first_line = body[0][0]
+        first = _under_groups(first, body[0][1])
+        header = True
         body = body[1:]
     elif header is not False and _has_row_names(first, body, separator, is_from_r):
         header, first = True, ["", *first]
@@ -97,7 +99,8 @@ def find_layout(
         raise FormatError(f"Line {first_line} could be a header or a row of data.", hint)
     width, start = len(first), first_line
     if header:
-        width, last = min(width, max(map(_extent, [first, *(cells for _, cells in body)]))), first_line
+        width = min(width, max(map(_extent, [first, *(cells for _, cells in body)])))
+        last = first_line
         if body and all(re.fullmatch("[-=:+]{2,}", cell) for cell in body[0][1] if cell):  # a ruled line
             last = body.pop(0)[0]
         elif _starts_with_units(body) and _extent(body[0][1]) <= width:
@@ -204,7 +207,8 @@ def _has_row_names(top: list[str], body: list[Row], separator: str | None, is_fr
         return False
     if not any(cells[-1] for _, cells in body) or not all(map(is_word, top)):
         return False
-    are_counted, are_words = firsts == [str(n + 1) for n in range(len(body))], all(map(is_word, firsts))
+    are_counted = firsts == [str(n + 1) for n in range(len(body))]
+    are_words = all(map(is_word, firsts))
     if len(top) == 1:  # it may be a title, or head numbers such as 1,5
         return separator != "," and (are_counted or (are_words and _are_numbers([row[1][1] for row in body])))
     return is_from_r or are_counted or are_words or (separator != "," and all(map(str.isdigit, firsts)))
