@@ -47,12 +47,7 @@ def write_session(
         return plain_value(value, network.coder(name))
 
     steps = [
-        {
-            "feature": name,
-            "value": plain(name, value),
-            "outcome": outcome,
-            "offer": offers[offer].name,
-        }
+        {"feature": name, "value": plain(name, value), "outcome": outcome, "offer": offers[offer].name}
         for name, value, outcome, offer in answers
     ]
     known = {name: plain(name, value) for name, value in known.items()}

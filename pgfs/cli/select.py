@@ -7,15 +7,7 @@ from typing import Any
 import click
 
 import pgfs
-from pgfs.cli.options import (
-    INPUT,
-    OUTPUT,
-    Command,
-    jobs_option,
-    output_options,
-    seed_option,
-    table_options,
-)
+from pgfs.cli.options import INPUT, OUTPUT, Command, jobs_option, output_options, seed_option, table_options
 from pgfs.cli.terminal import say
 
 

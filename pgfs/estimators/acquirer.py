@@ -29,8 +29,9 @@ from pgfs.estimators.belief import ERRORS, LOG_LOSS, SQUARED_ERROR, LearnedModel
 from pgfs.estimators.deferral import KEPT, Deferral, ExpertClassifier, Experts, Person
 from pgfs.estimators.ensemble import NETWORK
 from pgfs.estimators.model import NEGLIGIBLE, Learned, NetworkModel
+from pgfs.estimators.recall import loss_for_recall
 from pgfs.estimators.results import LearnedBatch, LearnedResult, RegressionBatch, RegressionResult
-from pgfs.estimators.stopping import Loss, Stopping, StoppingPlan, plan, weights_for_recall
+from pgfs.estimators.stopping import Loss, Stopping, StoppingPlan, plan
 from pgfs.graphs import Network
 from pgfs.learning.relevance import Relevance
 from pgfs.tables.coders import EMPTY, MISSING, UNAVAILABLE, KeepsEmpty, as_value, as_values, is_missing
@@ -150,12 +151,11 @@ class LearnedAcquirer(TableAcquirer):
         **limits: Any,
     ) -> None:
         model = learned.model
-        scale = learned.scale
-        first = "greedy" if policy == "auto" else policy
         self.learned = learned
         self.experts = model.experts
-        self._is_number = bool(len(scale.centres))
+        self._is_number = bool(len(learned.scale.centres))
         self._aims: list[Any] = [objective, min_recall, precision]
+        first = "greedy" if policy == "auto" else policy
         super().__init__(
             model.network, model.target, model.costs, policy=first, negligible=NEGLIGIBLE, **limits
         )
@@ -164,68 +164,63 @@ class LearnedAcquirer(TableAcquirer):
         if min_recall is not None and self.error_cost is None and mean_budget is None:
             self.error_cost = self.usual_error_cost
         mean_budget = None if mean_budget is None else as_amount(mean_budget, "mean_budget")
-        stated = self._stated_objective()
-        if mean_budget is not None:
-            # The trajectories tell the bill only of choices like theirs.
-            stated = stated._replace(weights=learned.target_weights)
-            if self.error_cost is None:  # a search must weigh errors as it did in them
-                stated = stated.scaled(self.usual_error_cost / stated.worst.max())._replace(
-                    weighs_errors=True
-                )
-
-        kind = SQUARED_ERROR if self._is_number else LOG_LOSS if objective == "log_loss" else ERRORS
-        unit = float(stated.worst @ model.prior)
-        if self._is_number and self.error_cost is not None:
-            unit = as_amount(self.error_cost, "error_cost") * scale.spread**2
-        least_variance = (
-            -1.0 if precision is None else (as_amount(precision, "precision") / scale.spread) ** 2
-        )
-        loss = Loss(
-            kind, stated.losses, unit, stated.budget, stated.confidence, least_variance, learned.is_repriced
-        )
         rate = float(self.error_cost is not None)
+
+        stated = self._stated_objective() if mean_budget is None else self._objective_of_trajectories()
+        loss = self._stated_loss(stated, objective, precision)
         if min_recall is not None and (recalls := self._recalls(min_recall)):
-
-            def plan_for(weights: Floats) -> StoppingPlan:
-                return plan(learned, loss._replace(table=loss.table * weights[:, None]), rate, mean_budget)
-
-            weights = weights_for_recall(
-                plan_for, learned, recalls, 1e-3 if limits["error_cost"] is None else 1.0
-            )
-            loss = loss._replace(table=loss.table * weights[:, None])
+            least = 1e-3 if limits["error_cost"] is None else 1.0
+            loss = loss_for_recall(learned, loss, rate, mean_budget, recalls, least)
             stated = _with_losses(stated, loss.table)
         self._loss = loss
-        made = (
-            plan(learned, loss, rate, mean_budget)
-            if stated.weighs_errors
-            else StoppingPlan(StoppingRule(), stated.budget)
-        )
-        self._deferral = (
-            made.stopping.deferral
-            if made.stopping
-            else Deferral(self.experts, learned.trajectories[0], loss.table, model.prior)
-        )
-        self._rate = made.rule.rate if made.stopping else rate
 
-        # With money for one purchase alone, the most informative is often not the one that decides best.
-        one_purchase = made.cap < 2 * first_prices(model.costs, self.features).min() and kind == ERRORS
-        if (
-            policy == "auto"
-            and (learned.searches or (one_purchase and not learned.scoring.value_weight))
-            and not made.rule.cheap_purchases
-        ):
-            self._policy = "lookahead" if one_purchase else "auto"
+        made = StoppingPlan(StoppingRule(), stated.budget)
+        if stated.weighs_errors:
+            made = plan(learned, loss, rate, mean_budget)
+        if made.stopping:
+            self._deferral, self._rate = made.stopping.deferral, made.rule.rate
+        else:
+            self._deferral = Deferral(self.experts, learned.trajectories[0], loss.table, model.prior)
+            self._rate = rate
+        if policy == "auto":
+            self._policy = self._best_policy(made)
         self._adopt(stated._replace(budget=made.cap, fitted_stopping=True))
-        self.mean_budget = (
-            mean_budget  # only now, or "auto" would search less than it did in the trajectories
-        )
-        rule = made.rule._replace(
-            loss=kind, steps_by_feature=learned.steps_by_feature, least_variance=float(least_variance)
-        )
+        # Only now, or "auto" would search less than it did in the trajectories.
+        self.mean_budget = mean_budget
         self.model = LearnedModel(
-            self.problem, model, learned.stacking, learned.scoring, scale, learned.spread
+            self.problem, model, learned.stacking, learned.scoring, learned.scale, learned.spread
         )
-        self.model.rule = rule
+        self.model.rule = made.rule._replace(
+            loss=loss.kind, steps_by_feature=learned.steps_by_feature, least_variance=loss.least_variance
+        )
+
+    def _objective_of_trajectories(self) -> Objective:
+        """They tell the bill only of choices like theirs, so a search must weigh errors as it did in them."""
+        stated = self._stated_objective()._replace(weights=self.learned.target_weights)
+        if self.error_cost is not None:
+            return stated
+        return stated.scaled(self.usual_error_cost / stated.worst.max())._replace(weighs_errors=True)
+
+    def _stated_loss(self, stated: Objective, objective: str, precision: float | None) -> Loss:
+        learned, spread = self.learned, self.learned.scale.spread
+        kind = SQUARED_ERROR if self._is_number else LOG_LOSS if objective == "log_loss" else ERRORS
+        unit = float(stated.worst @ learned.model.prior)
+        if self._is_number and self.error_cost is not None:
+            unit = as_amount(self.error_cost, "error_cost") * spread**2
+        least_variance = -1.0 if precision is None else (as_amount(precision, "precision") / spread) ** 2
+        limits = stated.budget, stated.confidence, float(least_variance)
+        return Loss(kind, stated.losses, unit, *limits, learned.is_repriced)
+
+    def _best_policy(self, made: StoppingPlan) -> str:
+        """What "auto" comes to at this operating point."""
+        if made.rule.cheap_purchases:
+            return "greedy"
+        # With money for one purchase alone, the most informative is often not the one that decides best.
+        cheapest = first_prices(self.learned.model.costs, self.features).min()
+        is_one_purchase = made.cap < 2 * cheapest and self._loss.kind == ERRORS
+        if is_one_purchase and (self.learned.searches or not self.learned.scoring.value_weight):
+            return "lookahead"
+        return "auto" if self.learned.searches else "greedy"
 
     def start(self, known: Known = None, *, stake: float = 1.0) -> "LearnedSession":
         return LearnedSession(self, known, stake)

@@ -1,37 +1,18 @@
 """What a fit learns from rows that its models never saw: their weights, their errors, and their paths."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
-from scipy.special import entr
 
-from pgfs._utils.arrays import Codes, Floats, Points, Rows
+from pgfs._utils.arrays import Codes, Floats, Rows
 from pgfs.estimators.belief import seen_columns
 from pgfs.estimators.choosing import Trial, best_trial, cheap_openings
 from pgfs.estimators.deferral import classifiers_in
-from pgfs.estimators.ensemble import (
-    GAUSSIANS,
-    LINEAR,
-    MASKED_TREES,
-    NETWORK,
-    PERCEPTRON,
-    TREES,
-    Stacking,
-    StackingCases,
-    fit_stacking,
-)
-from pgfs.estimators.held_out import OFF_POLICY_WEIGHT, TRIAL_STEPS, FittedFold, HeldOutRows
+from pgfs.estimators.ensemble import PERCEPTRON, Stacking
+from pgfs.estimators.held_out import TRIAL_STEPS, FittedFold, HeldOutRows
 from pgfs.estimators.masked import add_masked_predictors
 from pgfs.estimators.model import Learned, Paths, Scoring, Spread, Trajectories, needed_slots
 from pgfs.estimators.spread import fit_spread
-from pgfs.estimators.trajectories import (
-    Masks,
-    Purchases,
-    Simulator,
-    Strategy,
-    joined,
-)
+from pgfs.estimators.stacking import stack
+from pgfs.estimators.trajectories import Purchases, Simulator, Strategy, joined
 
 _TRIAL_ROWS, _REPLAYED_ROWS = 1600, 800
 
@@ -44,7 +25,7 @@ def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
     purchases = held_out.purchases(policy, rows, steps)
     evidence = held_out.evidence([own.masks for own in purchases])
     off_policy = held_out.off_policy(purchases)
-    stacking = _stack(held_out, purchases, evidence, off_policy)
+    stacking = stack(held_out, purchases, evidence, off_policy)
     best = Trial(policy, purchases, held_out.paths(purchases, evidence, stacking, Spread.none()))
     if held_out.steps > 1:
         best = best_trial(held_out, best, stacking, synergy)
@@ -54,7 +35,7 @@ def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
     purchases = held_out.purchases(policy, held_out.rows, held_out.steps)
     evidence = held_out.evidence([own.masks for own in purchases])
     off_policy = held_out.off_policy(purchases)
-    stacking = _stack(held_out, purchases, evidence, off_policy)
+    stacking = stack(held_out, purchases, evidence, off_policy)
     spread = (
         fit_spread(held_out, purchases, evidence, off_policy, stacking)
         if held_out.is_number
@@ -91,54 +72,6 @@ def cross_fit(held_out: HeldOutRows, synergy: Floats) -> Learned:
         spread=spread,
         design_effect=held_out.data.design_effect * repeats,
     )
-
-
-def _cases(
-    held_out: HeldOutRows, masks: list[Masks], found: list[tuple[Points, Floats]], steps: Any, share: float
-) -> StackingCases:
-    evidence = np.concatenate([own[:, steps] for own, _ in found])
-    coverage = np.concatenate([own[:, steps] for _, own in found])
-    _, targets, weights = held_out.truths(masks)
-    independent = sum(len(np.unique(own.rows)) for own in masks) / held_out.data.design_effect
-    weights = np.repeat(weights * share * independent / coverage.size, coverage.shape[1])
-    evidence = evidence.reshape(-1, *evidence.shape[2:])
-    targets = np.repeat(targets, coverage.shape[1])
-    return StackingCases(evidence, coverage.ravel(), targets, weights)
-
-
-def _stack(
-    held_out: HeldOutRows,
-    purchases: list[Purchases],
-    evidence: list[tuple[Points, Floats]],
-    off_policy: tuple[list[Masks], list[tuple[Points, Floats]]],
-) -> Stacking:
-    last = purchases[0].prices.shape[1] - 1
-    steps = np.unique(np.geomspace(1, max(last, 1), 8).round().astype(int)).clip(max=last)
-    steps = np.union1d(steps, [0]) if held_out.final.is_free.any() else steps
-    on = _cases(held_out, [own.masks for own in purchases], evidence, steps, 1.0)
-    off = _cases(held_out, *off_policy, slice(None), 1.0)
-    off = off._replace(weights=off.weights * OFF_POLICY_WEIGHT * on.weights.sum() / off.weights.sum())
-    pairs: Iterable[Any] = zip(on, off, strict=True)
-    cases, slots = StackingCases._make(map(np.concatenate, pairs)), held_out.slots
-    stacking, loss = fit_stacking(cases, slots, held_out.prior)
-    uncertainty = 1.0 if held_out.is_number else entr(held_out.prior).sum()
-    # A member that is slow to ask must earn its time.
-    for slot, worth in _slow_members(held_out):
-        if stacking.used[slot] and len(others := [own for own in slots if own != slot]):
-            rival, rival_loss = fit_stacking(cases, others, held_out.prior, stacking)
-            if rival_loss < loss + worth * min(uncertainty, 4 * loss):
-                stacking, loss, slots = rival, rival_loss, others
-    held_out.slots = [slot for slot in slots if stacking.used[slot]] or [NETWORK]
-    return stacking
-
-
-def _slow_members(held_out: HeldOutRows) -> list[tuple[int, float]]:
-    """With the share of the loss that each must save."""
-    if not held_out.has_panels:  # and a small table has too few rows to tell
-        return [(GAUSSIANS, 1e-3), (MASKED_TREES, 3e-4)] * (len(held_out.data.table.classes) > 1500)
-    n_free = int(held_out.final.is_free.sum())
-    by_column = [(own, 4e-5 * n_free) for own in (NETWORK, LINEAR, TREES) if n_free > 10]
-    return [(GAUSSIANS, 3e-3 + 5e-5 * n_free), *by_column, (MASKED_TREES, 3e-4 + 2e-5 * n_free)]
 
 
 def _train_experts(held_out: HeldOutRows, policy: Strategy) -> None:

@@ -6,11 +6,10 @@ that `prevalence` can replace that, or else its estimate of the number. Their we
 for much once the columns that they split on are in, and for nothing before.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize
 
 from pgfs._compile.kernels import lean_kernel, on_demand, subroutine
 from pgfs._compile.linking import by_reference, span
@@ -38,8 +37,6 @@ NETWORK, GAUSSIANS, LINEAR, TREES, RIDGE, ADDITIVE, MASKED_TREES, PERCEPTRON, EX
 
 _LEAST_LIKELIHOOD = 1e-4
 """No member may hold a class less likely than this, so that none has a veto."""
-_PULL_TO_EQUAL, _PULL_TO_SMOOTH, _PULL_ON_BIAS = 0.7, 1.0, 4.0
-_LEAST_WEIGHT = 0.03
 
 
 @by_reference
@@ -256,92 +253,3 @@ def _stack_all(
     for case in range(len(evidence)):
         look_up(stacking, coverage[case], weights, margins[case])
         add_evidence(evidence[case], weights, margins[case])
-
-
-class StackingCases(NamedTuple):
-    """Held-out cases with some columns seen, on which members are stacked."""
-
-    evidence: Points
-    """By case, slot and class."""
-    coverage: Floats
-    targets: np.ndarray
-    """Classes, or standardised numbers."""
-    weights: Floats
-    """They add up to the number of independent rows."""
-
-
-def fit_stacking(
-    cases: StackingCases, slots: Sequence[int], prior: Floats, start: Stacking | None = None
-) -> tuple[Stacking, float]:
-    """The weights of least log loss or squared error, and that loss a row.
-
-    They need not add up to one, so they also correct confidence. A slight pull towards equal weights keeps
-    the benefit of averaging where there are too few rows to rank the members.
-    """
-    n_slots, width = cases.evidence.shape[1:]
-    levels = np.linspace(0.02, 0.98, 3 if cases.weights.sum() < 1000 else 6)
-    knots = np.quantile(cases.coverage, levels, weights=cases.weights, method="inverted_cdf")
-    knots = np.unique(knots.round(4)) if start is None else start.knots
-    stacking = Stacking(knots, np.zeros((len(knots), n_slots)), np.zeros((len(knots), width)))
-    # Cases come last, because sums over a short last axis are slow.
-    evidence = np.ascontiguousarray(cases.evidence[:, slots].transpose(1, 2, 0))
-    shares = stacking.shares(cases.coverage).astype(np.float32)
-    weights = cases.weights.astype(np.float32)
-    if width == 1:
-        targets = cases.targets[None].astype(np.float32)
-        offsets = np.zeros((1, 1), np.float32)
-        by_knot = (weights * (evidence.mean(axis=0) - targets)[0] ** 2) @ shares / (weights @ shares + 1e-9)
-        weights = weights / (shares @ by_knot + 1e-4)  # as if each coverage had its own variance
-    else:
-        targets = (np.arange(width)[:, None] == cases.targets).astype(np.float32)
-        offsets = np.log(prior, dtype=np.float32)[:, None]
-        evidence -= evidence.mean(axis=1, keepdims=True)
-
-    def misfit(table: Floats) -> tuple[float, Floats]:
-        own = table.T.astype(np.float32) @ shares.T
-        margins = offsets + own[len(slots) :] + np.einsum("mcr,mr->cr", evidence, own[: len(slots)])
-        if width == 1:
-            errors = margins - targets
-            losses = errors[0] ** 2 / 2
-        else:
-            margins -= margins.max(axis=0)
-            odds = np.exp(margins)
-            totals = odds.sum(axis=0)
-            losses = np.log(totals) - np.einsum("cr,cr->r", margins, targets)
-            errors = odds / totals - targets
-        errors *= weights
-        slopes = np.vstack([np.einsum("mcr,cr->mr", evidence, errors), errors]) @ shares
-        return float(np.sum(losses * weights, dtype=np.float64)), slopes.T
-
-    usual = np.append(np.full(len(slots), 1 / len(slots)), np.zeros(width))
-    pulls = np.append(np.full(len(slots), _PULL_TO_EQUAL), np.full(width, _PULL_ON_BIAS))
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        table = flat.reshape(len(knots), -1)
-        value, slopes = misfit(table)
-        apart = table - usual
-        steps = np.diff(table, axis=0)
-        slopes = (
-            slopes + 2 * pulls * apart - 2 * _PULL_TO_SMOOTH * np.diff(steps, axis=0, prepend=0, append=0)
-        )
-        return value + np.sum(pulls * apart**2) + _PULL_TO_SMOOTH * np.sum(steps**2), slopes.ravel()
-
-    table = np.tile(usual, (len(knots), 1))
-    if start is not None:
-        table = np.hstack([start.weights[:, slots], start.biases])
-    lowest = np.tile(np.where(usual > 0, 0, -3.0), (len(knots), 1))
-    highest = np.full(table.shape, 3.0)
-    for iterations in (30, 6):
-        bounds = np.column_stack([lowest.ravel(), highest.ravel()])
-        found = minimize(
-            loss, table.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": iterations}
-        )
-        table = found.x.reshape(table.shape)
-        is_slight = (table < _LEAST_WEIGHT) & (usual > 0)  # such a member is not worth its time
-        table[is_slight] = highest[is_slight] = 0
-    stacking.weights[:, slots] = table[:, : len(slots)]
-    stacking.biases[:] = table[:, len(slots) :]
-    if width == 1:
-        errors = stacking.margins(cases.evidence, cases.coverage)[:, 0] - cases.targets
-        return stacking, float(np.average(errors**2, weights=cases.weights))
-    return stacking, misfit(table)[0] / weights.sum()

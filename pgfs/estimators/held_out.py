@@ -13,22 +13,12 @@ from pgfs._utils.arrays import Codes, Flags, Floats, Integers, Points, Rows
 from pgfs._utils.threads import in_parallel
 from pgfs.costs.shortlist import first_prices
 from pgfs.estimators.belief import seen_columns
-from pgfs.estimators.ensemble import (
-    PERCEPTRON,
-    Stacking,
-)
+from pgfs.estimators.ensemble import PERCEPTRON, Stacking
 from pgfs.estimators.model import Model, Paths, Spread, TargetScale
 from pgfs.estimators.predictors.base import LossFamily, Masked, TrainingRows
 from pgfs.estimators.predictors.perceptron import Perceptron, fit_perceptrons, input_functions
 from pgfs.estimators.preparation import TrainingTable
-from pgfs.estimators.trajectories import (
-    Masks,
-    Purchases,
-    Simulator,
-    Strategy,
-    joined,
-    stacked,
-)
+from pgfs.estimators.trajectories import Masks, Purchases, Simulator, Strategy, joined, stacked
 from pgfs.learning.sampling import row_weights
 from pgfs.tables.coding import CodedTable
 

@@ -6,24 +6,14 @@ import numpy as np
 
 from pgfs._utils.arrays import Floats, Points
 from pgfs.estimators.belief import seen_columns
-from pgfs.estimators.ensemble import (
-    ADDITIVE,
-    LINEAR,
-    TREES,
-    Stacking,
-)
+from pgfs.estimators.ensemble import ADDITIVE, LINEAR, TREES, Stacking
 from pgfs.estimators.held_out import TRIAL_STEPS, FittedFold, HeldOutRows
 from pgfs.estimators.model import Scoring
 from pgfs.estimators.predictors.base import Masked, TrainingRows
 from pgfs.estimators.predictors.external import FrameLayout, fit_external
 from pgfs.estimators.predictors.perceptron import fit_perceptrons, input_functions
 from pgfs.estimators.predictors.trees import fit_masked_trees
-from pgfs.estimators.trajectories import (
-    Masks,
-    Purchases,
-    Simulator,
-    Strategy,
-)
+from pgfs.estimators.trajectories import Masks, Purchases, Simulator, Strategy
 from pgfs.tables.coding import CodedTable
 
 _COPIES, _MOST_COPIES = 6, 50_000

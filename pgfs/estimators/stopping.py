@@ -7,17 +7,15 @@ once. Priced errors set the rate to 1, and a mean budget raises it.
 """
 
 import math
-from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import betainc, entr
+from scipy.special import entr
 
 from pgfs._utils.arrays import Flags, Floats
 from pgfs.costs.model import money_left
-from pgfs.errors import InputError
 from pgfs.estimators.belief import ERRORS, LOG_LOSS, StoppingRule
 from pgfs.estimators.deferral import Deferral, Experts
 from pgfs.estimators.model import Learned, Paths, Trajectories
@@ -34,8 +32,6 @@ _PRECISION = 1.0001
 _SPENT_ENOUGH = 0.97
 _MOST_MISFITS = 5
 _CLEARLY_LESS = 0.97
-_RECALL_DOUBT = 0.02
-"""The chance that a recall below the promised one passes on the held-out rows."""
 
 
 class Loss(NamedTuple):
@@ -329,46 +325,3 @@ def _blurred(sums: Floats, risk_bins: int, gain_bins: int) -> Floats:
 
     across_risks = kernel(risk_bins) @ sums.reshape(risk_bins, -1)
     return (kernel(gain_bins) @ across_risks.reshape(risk_bins, gain_bins, -1)).reshape(sums.shape)
-
-
-def weights_for_recall(
-    plan_for: Callable[[Floats], StoppingPlan], learned: Learned, recalls: Mapping[int, float], least: float
-) -> Floats:
-    """By class, the least multiple of its error cost at which its held-out recall is surely enough."""
-    names = learned.model.network.states(learned.model.target)
-    effect = learned.design_effect
-    counts = np.bincount(learned.trajectories[0].held_out.classes, minlength=len(names)) / effect
-    for label, recall in recalls.items():
-        if recall ** counts[label] > _RECALL_DOUBT:
-            needed = math.ceil(math.log(_RECALL_DOUBT, recall))
-            raise InputError(
-                f"A recall of {recall:g} cannot be promised for {names[label]!r} from {counts[label]:.0f} "
-                f"independent held-out rows of it. That takes at least {needed}."
-            )
-
-    def falls_short(weights: Floats) -> list[int]:
-        rule, _, stopping = plan_for(weights)
-        assert stopping is not None
-        hits, rows = stopping.hits(rule)
-        # The binomial chance of so few misses, for counts that need not be whole.
-        return [
-            at
-            for at, recall in recalls.items()
-            if betainc(max(hits[at], 1e-9) / effect, (rows[at] - hits[at]) / effect + 1, recall)
-            > _RECALL_DOUBT
-        ]
-
-    weights, short = np.ones(len(counts)), list(recalls)
-    for attempt in range(2 * len(recalls)):
-        label = short[0]
-        low = math.log(least if attempt == 0 and len(recalls) == 1 else weights[label])
-        high = math.log(1e5)
-        for _ in range(9):
-            weights[label] = math.exp(middle := (low + high) / 2)
-            low, high = (middle, high) if label in falls_short(weights) else (low, middle)
-        weights[label] = math.exp(high)
-        if not (short := falls_short(weights)):
-            return weights
-    raise InputError(
-        f"No operating point gives {names[short[0]]!r} its recall along with the other classes'."
-    )

@@ -203,8 +203,7 @@ def _tradeoff(report: AuditReport) -> Iterator[Block]:
     if not report.selected:
         outcomes = outcomes.drop("selected", level=0)
     yield _first_rows(
-        outcomes.rename(idle, level=0),
-        "Some of the models by group, with each group's held-out rows.",
+        outcomes.rename(idle, level=0), "Some of the models by group, with each group's held-out rows."
     )
 
 

@@ -23,14 +23,7 @@ from pgfs.fairness.candidates import Sketch, sum_over_rows
 from pgfs.fairness.columns import FEW_VALUES, Column, rough_quantiles
 from pgfs.fairness.roles import AuditOptions
 from pgfs.fairness.scores import Contrast, growth_needed, lower_bound, round_rows, upper_bound
-from pgfs.fairness.verdicts import (
-    FALSE_ALARMS,
-    FALSE_PATTERNS,
-    LEAK,
-    SET_ALLOWANCE,
-    UNDECIDED,
-    Finding,
-)
+from pgfs.fairness.verdicts import FALSE_ALARMS, FALSE_PATTERNS, LEAK, SET_ALLOWANCE, UNDECIDED, Finding
 from pgfs.tables.coders import Bins
 
 _MISSED = 0.01

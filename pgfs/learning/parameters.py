@@ -22,10 +22,7 @@ _PRIOR_WEIGHTS = 2.0 ** np.arange(-6, 8)
 
 
 def estimate_table(
-    codes: Codes,
-    sizes: Sequence[int],
-    smoothing: float | None = None,
-    weights: ArrayLike | None = None,
+    codes: Codes, sizes: Sequence[int], smoothing: float | None = None, weights: ArrayLike | None = None
 ) -> Floats:
     """P(last column | the others), from the rows that have them all, each counted `weights` times.
 

@@ -36,12 +36,7 @@ def entropy(distribution: Floats) -> float:
 
 @lean_kernel
 def add_mutual_information(
-    joints: Floats,
-    classes: Floats,
-    starts: Integers,
-    stops: Integers,
-    spare: Floats,
-    information: Floats,
+    joints: Floats, classes: Floats, starts: Integers, stops: Integers, spare: Floats, information: Floats
 ) -> None:
     """Add each feature's mutual information with the class to `information`.
 

@@ -200,11 +200,7 @@ class Scorer:
         return Scores(weights, weights, self.design.any(varies(self.design.expand(self.matrix))))
 
     def permutation_p_values(
-        self,
-        observed: dict[str, Scores],
-        permutations: int,
-        random_state: Seed,
-        progress: bool,
+        self, observed: dict[str, Scores], permutations: int, random_state: Seed, progress: bool
     ) -> dict[str, Floats]:
         """The share of shuffles of the labels, the true order included, in which a column does as well."""
         if self.target.weights is not None:

@@ -211,11 +211,7 @@ def pack(values: Any, n_jobs: int | None = None) -> tuple[NDArray[np.uint8], Int
 
 
 def _pack_by_column(
-    values: NDArray[Any],
-    starts: Integers,
-    lows: Integers,
-    highs: Integers,
-    n_jobs: int | None,
+    values: NDArray[Any], starts: Integers, lows: Integers, highs: Integers, n_jobs: int | None
 ) -> NDArray[np.uint8]:
     values, cells = read_only(values), np.empty(starts[-1], np.uint8)
 
@@ -256,11 +252,7 @@ def _whole(value: Any) -> tuple[int, int]:
 
 @lean_kernel
 def _pack_columns(
-    values: NDArray[Any],
-    starts: Integers,
-    cells: NDArray[np.uint8],
-    lows: Integers,
-    highs: Integers,
+    values: NDArray[Any], starts: Integers, cells: NDArray[np.uint8], lows: Integers, highs: Integers
 ) -> None:
     for column in range(len(lows)):
         source = values[starts[column] : starts[column + 1]]

@@ -22,14 +22,7 @@ from pgfs._utils.names import composed
 from pgfs._utils.options import WEIGHT_PARTS
 from pgfs._utils.threads import STEPS_A_CALL
 from pgfs.errors import InputError, TooLargeError
-from pgfs.tables.binning import (
-    Binning,
-    BinRule,
-    BinsOption,
-    Distinct,
-    counted_quantile_cuts,
-    default_bins,
-)
+from pgfs.tables.binning import Binning, BinRule, BinsOption, Distinct, counted_quantile_cuts, default_bins
 from pgfs.tables.coders import Coder, Ignored, as_numbers, factorise
 from pgfs.tables.coding import count
 from pgfs.tables.frames import as_frame, refuse_empty

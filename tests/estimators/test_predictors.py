@@ -11,7 +11,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
 from pgfs._compile.kernels import kernel
-from pgfs.estimators.ensemble import StackingCases, fit_stacking
 from pgfs.estimators.predictors.additive import fit_additive
 from pgfs.estimators.predictors.base import (
     Binomial,
@@ -29,6 +28,7 @@ from pgfs.estimators.predictors.perceptron import fit_perceptrons, input_functio
 from pgfs.estimators.predictors.ridge import explained_variances, fit_ridge
 from pgfs.estimators.predictors.scales import Scales, number_line
 from pgfs.estimators.predictors.trees import fit_masked_trees, fit_trees
+from pgfs.estimators.stacking import StackingCases, fit_stacking
 from pgfs.tables.coders import EMPTY
 
 WIDTH = 5
