@@ -295,8 +295,10 @@ def test_select_compares_a_class_tree_with_flat_selection(run):
 
 def test_select_keeps_the_rows_of_an_id_in_one_fold(run):
     rng = np.random.default_rng(0)
-    people = pd.DataFrame(rng.normal(size=(40, 60))).add_prefix("v").assign(who=range(40), ill=[0, 1] * 20)
-    people.loc[people.index.repeat(5)].to_csv("visits.csv", index=False)
+    # The visits differ too much to be taken for copies.
+    who = rng.permutation(np.arange(20).repeat(20))
+    visits = pd.DataFrame(rng.normal(size=(20, 30))[who] + rng.normal(size=(400, 30))).add_prefix("v")
+    visits.assign(who=who, ill=who % 2).to_csv("visits.csv", index=False)
     grouped, leaky = (
         read_csv(run(f"select visits.csv {flag} who --folds 4 -f csv")) for flag in ("--id", "--drop")
     )
