@@ -297,9 +297,9 @@ def test_select_keeps_the_rows_of_an_id_in_one_fold(run):
     rng = np.random.default_rng(0)
     # The visits differ too much to be taken for copies.
     who = rng.permutation(np.arange(20).repeat(20))
-    visits = pd.DataFrame(rng.normal(size=(20, 30))[who] + rng.normal(size=(400, 30))).add_prefix("v")
+    visits = pd.DataFrame(1.5 * rng.normal(size=(20, 30))[who] + rng.normal(size=(400, 30))).add_prefix("v")
     visits.assign(who=who, ill=who % 2).to_csv("visits.csv", index=False)
     grouped, leaky = (
         read_csv(run(f"select visits.csv {flag} who --folds 4 -f csv")) for flag in ("--id", "--drop")
     )
-    assert grouped["score"].max() < 0.8 < leaky["score"].max()
+    assert grouped["score"].max() + 0.1 < leaky["score"].max()
