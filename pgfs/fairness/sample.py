@@ -128,7 +128,7 @@ def draw_sample(frame: pd.DataFrame, roles: Roles, units: Rows | None, options: 
 
     Such rows are independent however those of a unit depend on each other, so every bound holds as it is.
     """
-    found = _infer_units(frame.drop(columns=as_list(roles.target))) if units is None else units
+    found = _infer_units(frame, as_list(roles.target)) if units is None else units
     order = np.random.default_rng([options.seed, 1]).permutation(len(frame))
     rows = np.sort(order[np.unique(found[order], return_index=True)[1]])
     barred = {}
@@ -143,10 +143,10 @@ def draw_sample(frame: pd.DataFrame, roles: Roles, units: Rows | None, options: 
     return replace(Sample.of(frame, rows, roles, options), barred=barred)
 
 
-def _infer_units(frame: pd.DataFrame) -> Rows:
+def _infer_units(frame: pd.DataFrame, left_out: list[str]) -> Rows:
     # A column that is not audited may hold lists.
     nested = [name for name, cells in frame.items() if is_mixed(cells) and not all(map(is_hashable, cells))]
-    units = infer_groups(frame.drop(columns=nested))
+    units = infer_groups(frame.drop(columns=[*left_out, *nested]))
     return np.arange(len(frame)) if units is None else units
 
 

@@ -39,12 +39,14 @@ def as_frame(table: Any) -> pd.DataFrame:
                 "data with .reshape(-1, 1) if it is one column, or .reshape(1, -1) if it is one row."
             )
         frame = pd.DataFrame(cells).infer_objects()
-    if not has_names(frame):
-        return frame.set_axis([f"x{position}" for position in range(frame.shape[1])], axis=1)
-    names = [str(name) for name in frame.columns.tolist()]
+    given = frame.columns.tolist()
+    names = [*map(str, given)] if has_names(frame) else [f"x{position}" for position in range(len(given))]
     if len(set(names)) < len(names):
         raise InputError(f"More than one column is called {Counter(names).most_common(1)[0][0]!r}.")
-    return frame if names == frame.columns.tolist() else frame.set_axis(names, axis=1)
+    if names != given:
+        frame = frame.copy(deep=False)  # `set_axis` would copy the cells too, before pandas 3
+        frame.columns = pd.Index(names)
+    return frame
 
 
 def as_array(cells: Any) -> NDArray[Any]:

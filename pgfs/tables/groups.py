@@ -27,6 +27,8 @@ _TIMES_CHANCE = 5
 _FEWEST_ROWS = 40
 _UNEVEN = 0.38
 """Random draws have an `unevenness` of 0.5, and a grid on which most values repeat by chance under 0.3."""
+_MOST_CELLS = 5_000_000
+"""In a larger table, some of the columns show which rows are alike."""
 _MOST_AXES = 64
 _AXES_A_CATEGORY = 4
 _SAMPLED_ROWS = 2000
@@ -62,7 +64,11 @@ def infer_groups(table: Any, classes: NDArray[np.integer] | None = None) -> Inte
     groups, identifiers = np.arange(len(frame)), find_identifiers(frame)
     for name in identifiers:
         groups = _joined(groups, _equal(pd.factorize(frame[name])[0]))
-    columns, is_category = _as_numbers(frame.drop(columns=identifiers))
+    others = np.flatnonzero(~frame.columns.isin(identifiers))
+    most = max(_MOST_CELLS // len(frame), _MOST_AXES)
+    if len(others) > most:
+        others = np.sort(np.random.default_rng(0).choice(others, most, replace=False))
+    columns, is_category = _as_numbers(frame.iloc[:, others])
     if len(columns):
         patterns = _Patterns(columns)
         groups = _joined(groups, patterns.copies())

@@ -31,6 +31,7 @@ _NAMES_READ = 128
 """At each end of a wide table, where identifiers stand."""
 _SAMPLED = np.sort(np.arange(12) * (5**0.5 - 1) / 2 % 1)
 """Places down a column, spaced unevenly so that no period lines up with them."""
+_HEAD = 64
 _LEAST_KEPT = 4096
 
 
@@ -213,11 +214,13 @@ def _suspects(matrix: "Matrix", is_whole: bool) -> list[int]:
         columns = columns[_hardly_repeat(cells)]
     else:
         columns = np.flatnonzero(_hardly_repeat(values[_sampled_rows(n_rows)]))
-        if is_whole and len(columns):  # a longer look clears those that are neither sorted nor closely packed
-            head = values[:64, columns].astype(np.float64)
+        # A longer look clears those that are neither sorted nor closely packed.
+        if len(columns) and (is_whole or n_rows >= _HEAD):
+            head = values[:_HEAD, columns].astype(np.float64)
             rises = (head[1:] > head[:-1]).sum(0)
             falls = (head[1:] < head[:-1]).sum(0)
-            is_packed = 2 * _REPEATS_EXPECTED * (np.fmax.reduce(head) - np.fmin.reduce(head)) < n_rows**2
+            spans = np.fmax.reduce(head) - np.fmin.reduce(head)
+            is_packed = 2 * _REPEATS_EXPECTED * spans < (n_rows**2 if is_whole else np.inf)  # more may come
             head.sort(axis=0)
             is_packed &= (head[1:] == head[:-1]).sum(0) <= len(head) // 32
             columns = columns[is_packed | (8 * np.minimum(rises, falls) <= np.maximum(rises, falls))]
