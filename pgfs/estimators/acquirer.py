@@ -500,15 +500,16 @@ class LearnedSession(Session):
         notes = rows.notes[0, : len(self._answers) + 1]
         posterior = result.trace[-1:, POSTERIOR:]
         states = np.array(result.states or acquirer.terms.best_states(posterior)[0])
-        ending = [result.cost], [self._stake], [result.stop_reason is StopReason.CONFIDENT]
         stopped = _Stopped(
-            rows.values,
-            ~np.isnan(rows.values),
-            posterior,
-            notes["coverage"][-1:],
-            *map(np.array, ending),
-            states,
-        )  # type: ignore[call-arg]
+            values=rows.values,
+            seen=~np.isnan(rows.values),
+            posteriors=posterior,
+            coverage=notes["coverage"][-1:],
+            spent=np.array([result.cost]),
+            stakes=np.array([self._stake]),
+            confident=np.array([result.stop_reason is StopReason.CONFIDENT]),
+            states=states,
+        )
         state, decider, deferred, charge = (part.item(0) for part in acquirer._decide(stopped))
         parts: dict[str, Any] = vars(result) | {
             "cost": min(result.cost + charge, self._budget),
@@ -546,9 +547,8 @@ class LearnedSession(Session):
         """Whether a value is far from the training values. If so, it warns."""
         value = self._run.stack.rows.values.item(0, feature)
         usual = self._acquirer._usual
-        is_far = value < usual.item(feature, 0) or value > usual.item(feature, 1)
-        if is_far := is_far and not (
-            value == EMPTY and isinstance(self._problem.coders[feature], KeepsEmpty)
-        ):
+        is_empty = value == EMPTY and isinstance(self._problem.coders[feature], KeepsEmpty)
+        is_far = not is_empty and (value < usual.item(feature, 0) or value > usual.item(feature, 1))
+        if is_far:
             self._acquirer._warn_of_far([(feature, value, "")])
         return is_far
