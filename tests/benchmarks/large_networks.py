@@ -46,8 +46,10 @@ def agreement(shared):
         start = time.process_time()
         acquirer = pgfs.Acquirer(network, target, dict.fromkeys(leaves, 1), budget=6, policy="greedy")
         compiled = time.process_time()
+        acquirer.acquire(cases[0])  # which loads the kernels that this network needs
+        warm = time.process_time()
         results = [acquirer.acquire(case) for case in cases]
-        step = (time.process_time() - compiled) / sum(len(result.features) for result in results)
+        step = (time.process_time() - warm) / sum(len(result.features) for result in results)
         peer, difference = VariableElimination(network.to_pgmpy()), 0.0
         for case, result in zip(cases, results, strict=True):
             evidence = {feature: case[feature] for feature in result.features}

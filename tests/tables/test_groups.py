@@ -153,3 +153,12 @@ def test_a_splitter_is_followed_and_too_few_groups_are_refused():
         assert found.tolist() == expected.tolist()
     with pytest.raises(pgfs.InputError, match="into 5 folds: there are 3 groups"):
         make_folds(5, y, groups, seed=0)
+
+
+def test_a_sample_of_a_large_tables_columns_finds_its_near_copies(monkeypatch):
+    monkeypatch.setattr("pgfs.tables.groups._MOST_CELLS", 1)
+    rng = np.random.default_rng(0)
+    cases = rng.permutation(np.arange(100).repeat(4))
+    assert infer_groups(rng.normal(size=(400, 300))) is None
+    found = infer_groups(rng.normal(size=(100, 300))[cases] + 0.05 * rng.normal(size=(400, 300)))
+    assert found.tolist() == pd.factorize(cases)[0].tolist()
