@@ -26,6 +26,7 @@ from pgfs.selection.estimators import (
     Encoder,
     checked,
     fitted,
+    groups_for_folds,
     has_gaps,
     ignores_names,
     part_of,
@@ -55,6 +56,8 @@ from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import Matrix, as_matrix
 from pgfs.tables.targets import as_labels
 
+_MANY_COPIES = 0.1
+"""As a share of the rows."""
 SEARCHES = (
     "forward",
     "backward",
@@ -173,7 +176,8 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         y : array-like
             Each row's class or number, or several of them.
         groups : array-like, optional
-            A label for each row. Rows that share one stay in one fold.
+            A label for each row. Rows that share one stay in one fold, as by default do copies of a row
+            where they are common.
         sample_weight : array-like, optional
             Each row's weight, in fitting and in scoring.
 
@@ -207,7 +211,7 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         if self.k == "auto" and grows and self.patience is not None:
             patience = whole_number(self.patience, "patience")
 
-        folds = with_weight(make_folds(self.cv, labels, groups, is_classifier(estimator)), weights)
+        folds = with_weight(self._folds(X, matrix, labels, groups, is_classifier(estimator)), weights)
         scorer = SubsetScorer(
             estimator, X, matrix, labels, folds, self.scoring, workers(self.n_jobs), weights
         )
@@ -252,6 +256,15 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         from pgfs.render.rankings import plot_search
 
         return plot_search(self.path_, len(self.indices_), ax)
+
+    def _folds(self, X: Any, matrix: Matrix, labels: NDArray[Any], groups: Any, classify: bool) -> Folds:
+        """Those of scikit-learn's own search, unless many rows are copies, which would reward memory."""
+        if groups is None:
+            classes = pd.factorize(labels)[0] if classify and labels.ndim == 1 else None
+            found = groups_for_folds(None, self.cv, X, matrix, classes)
+            if found is not None and found.max() + 1 < (1 - _MANY_COPIES) * len(labels):
+                groups = found
+        return make_folds(self.cv, labels, groups, classify)
 
     def _search(self) -> tuple[Callable[[Steps, int], Iterator[Visit]], bool]:
         """The search, and whether it starts from no columns."""

@@ -49,12 +49,14 @@ TUNING = {
     "body_fat": lambda: from_job("body_fat"),
     "houses": lambda: from_job("houses"),
     "progression": lambda: load_diabetes(return_X_y=True, as_frame=True, scaled=False),
+    "diamonds": lambda: with_target(r_table("ggplot2", "diamonds"), "price"),
+    "meats": lambda: with_target(r_table("modeldata", "meats"), "fat", "water", "protein"),
 }
 UNSEEN = {
     "college": lambda: with_target(r_table("ISLR", "College"), "Outstate"),
     "computers": lambda: with_target(r_table("Ecdat", "Computers"), "price"),
-    "diamonds": lambda: with_target(r_table("ggplot2", "diamonds"), "price"),
-    "meats": lambda: with_target(r_table("modeldata", "meats"), "fat", "water", "protein"),
+    "grades": lambda: with_target(r_table("wooldridge", "gpa2"), "colgpa"),
+    "salaries": lambda: with_target(r_table("wooldridge", "nbasal"), "wage", "lwage"),
 }
 
 

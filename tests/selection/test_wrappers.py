@@ -185,3 +185,12 @@ def test_a_bad_option_of_the_estimator_is_reported():
 def test_equal_steps_are_refused():
     with pytest.raises(pgfs.InputError, match="never move"):
         WrapperSelector(GaussianNB(), "plus-l-take-away-r", plus=2, take_away=2).fit(*continuous())
+
+
+def test_copies_of_a_row_do_not_reward_an_estimator_that_remembers_them():
+    rng = np.random.default_rng(0)
+    X, cases = rng.normal(size=(100, 6)), rng.permutation(np.arange(100).repeat(4))
+    y = X[:, 3] + 0.5 * rng.normal(size=100) > 0
+    search = WrapperSelector(KNeighborsClassifier(1), k=1).fit(X[cases], y[cases])
+    assert search.selected_ == ["x3"]
+    assert search.path_["score"].max() < 0.9
