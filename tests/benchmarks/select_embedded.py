@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 from celer import celer_path
 from scipy import sparse
+from selection_data import faster, load, ms, narrow_indices, rounded, run, timed
 from sklearn.datasets import make_classification, make_regression
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import (
@@ -25,7 +26,6 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import scale
 
 import pgfs
-from tests.benchmarks.selection_data import faster, load, ms, narrow_indices, rounded, run, timed
 
 warnings.simplefilter("ignore")  # the peers', about convergence
 

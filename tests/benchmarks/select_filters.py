@@ -20,12 +20,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from scipy import sparse
+from selection_data import faster, load, ms, run, timed
 from sklearn.datasets import make_classification
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.metrics import mutual_info_score
 
 from pgfs import FilterSelector, score_features
-from tests.benchmarks.selection_data import faster, load, ms, run, timed
 
 METHODS = {"mutual_information": "MIM", "mrmr": "MRMR", "jmi": "JMI", "cmim": "CMIM"}
 R_PROGRAM = """

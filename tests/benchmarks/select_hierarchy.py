@@ -1,10 +1,13 @@
 """Hierarchical selection on the protein folds of Zhao et al., and on SAIAPR's image regions."""
 
+import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from hiclass import LocalClassifierPerParentNode
+from selection_data import faster, load, ms, run, timed
 from sklearn.linear_model import MultiTaskLasso
 from sklearn.model_selection import KFold, PredefinedSplit, cross_val_predict, cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -13,7 +16,8 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 
 import pgfs
-from tests.benchmarks.selection_data import faster, load, ms, run, timed
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.selection import references
 
 PUBLISHED = {

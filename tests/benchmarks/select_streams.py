@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 from river import feature_selection, stats
+from selection_data import faster, load, ms, narrow_indices, rounded, run, timed
 from skfeature.function.streaming.alpha_investing import alpha_investing
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import ShuffleSplit, cross_val_score, cross_validate
@@ -16,7 +17,6 @@ from sklearn.preprocessing import normalize
 
 import pgfs
 from pgfs.selection.streaming import METHODS
-from tests.benchmarks.selection_data import faster, load, ms, narrow_indices, rounded, run, timed
 
 warnings.filterwarnings("ignore", ".* kept none")
 

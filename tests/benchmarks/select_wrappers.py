@@ -4,6 +4,7 @@
 from functools import partial
 
 from mlxtend.feature_selection import SequentialFeatureSelector as Floating
+from selection_data import faster, load, ms, run, timed
 from sklearn.datasets import make_classification
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -14,7 +15,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pgfs import WrapperSelector
 from pgfs.selection.wrappers import SEARCHES
-from tests.benchmarks.selection_data import faster, load, ms, run, timed
 
 
 def search(label, estimator, X, y, k, name="forward"):
