@@ -75,7 +75,7 @@ def _copies(
     def margins(table: CodedTable, masks: Masks, slot: int) -> Points:
         if slot not in slots:
             return np.zeros((masks.ends.size, sample.targets.shape[1]), np.float32)
-        logs = simulator.evidence(table, masks, [slot])[0][:, :, slot].reshape(masks.ends.size, -1)
+        logs = simulator.member_evidence(table, masks, slot).reshape(masks.ends.size, -1)
         return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs
 
     def masked(own: TrainingRows, table: CodedTable, targets: Points, count: int) -> Masked:

@@ -22,6 +22,8 @@ from pgfs.inference.limits import MEMORY_LIMIT
 from pgfs.tables.coders import EMPTY, Bins, BinsWithEmpty
 from pgfs.tables.coding import CodedTable
 
+_BLOCK_CELLS = 2**24
+
 
 class Masks(NamedTuple):
     """Sets of columns: for each of some rows, the first `ends` of an order of all the columns."""
@@ -97,6 +99,15 @@ class Simulator:
     def evidence(self, table: CodedTable, masks: Masks, slots: Iterable[int]) -> tuple[Points, Floats]:
         """By row and step: the members' evidence, and the coverage."""
         return self.belief.evidence(np.ascontiguousarray(table.values), table.codes, *masks, [*slots])
+
+    def member_evidence(self, table: CodedTable, masks: Masks, slot: int) -> Points:
+        """By row and step, one member's. A call holds every slot's, so many classes go in blocks of rows."""
+        size = max(_BLOCK_CELLS // (masks.ends.shape[1] * self.belief.ensemble.evidence.size), 1)
+        own = np.empty((*masks.ends.shape, self.belief.ensemble.evidence.shape[1]), np.float32)
+        for start in range(0, len(own), size):
+            block = Masks._make(part[start : start + size] for part in masks)
+            own[start : start + size] = self.evidence(table, block, [slot])[0][:, :, slot]
+        return own
 
     def margins(self, table: CodedTable, masks: Masks, stacking: Stacking) -> tuple[Floats, Floats]:
         """By row and step: the stacked evidence, and the coverage."""

@@ -26,6 +26,12 @@ def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
 
+def test_masked_rows_in_blocks_give_the_same_model(model, monkeypatch):
+    monkeypatch.setattr("pgfs.estimators.trajectories._BLOCK_CELLS", 2**12)
+    in_blocks = pgfs.AcquisitionRegressor(COSTS).fit(*houses(1500, seed=0))
+    assert in_blocks.predict(X) == pytest.approx(model.predict(X))
+
+
 def test_it_nears_the_true_mean_of_a_skewed_target(model):
     logs = 0.5 * X["area"] + 0.2 * X["rooms"] + 0.3 * np.tanh(X["garden"]) + 0.4 * (X["district"] == "A")
     best = 1 - np.mean((100 * np.exp(logs + 0.02) - Y) ** 2) / Y.var()
