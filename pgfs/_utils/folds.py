@@ -11,7 +11,7 @@ from pgfs._utils.arrays import Integers, Rows
 from pgfs.errors import InputError
 
 Folds = list[tuple[Rows, Rows]]
-_DEFAULT_FOLDS = 5
+DEFAULT_FOLDS = 5
 _STRATA_OF_NUMBERS = 10
 
 
@@ -47,7 +47,7 @@ def make_folds(
             cv, y, groups if codes is None or hasattr(cv, "split") else codes, classify
         )
     n_units, units = (len(y), "rows") if codes is None else (int(codes.max()) + 1, "groups")
-    n_folds = min(_DEFAULT_FOLDS, max(n_units, 2)) if cv is None else int(cv)
+    n_folds = min(DEFAULT_FOLDS, max(n_units, 2)) if cv is None else int(cv)
     if not 2 <= n_folds <= n_units:
         raise InputError(f"The rows cannot be split into {n_folds} folds: there are {n_units} {units}.")
     strata = y if y.ndim == 1 else y[:, 0]
@@ -103,7 +103,7 @@ def _scikit_learn_folds(cv: Any, y: NDArray[Any], groups: Any, classify: bool) -
     try:
         if cv is None or isinstance(cv, int | np.integer):
             kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
-            cv = kinds[classify and y.ndim == 1](_DEFAULT_FOLDS if cv is None else cv)
+            cv = kinds[classify and y.ndim == 1](DEFAULT_FOLDS if cv is None else cv)
         splits = check_cv(cv, y, classifier=classify).split(np.empty((len(y), 0)), y, groups)
         rows = np.arange(len(y))
         folds = [(rows[train], rows[test]) for train, test in splits]

@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from pgfs._utils.arrays import Flags, Floats, Rows
-from pgfs._utils.folds import code_groups, make_folds
+from pgfs._utils.folds import code_groups
 from pgfs._utils.options import Seed, as_seed, as_weights, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.errors import InputError
@@ -23,14 +23,13 @@ from pgfs.selection.estimators import (
     default_estimator,
     fitted,
     for_selectors,
-    groups_for_folds,
     part_of,
     scored,
     scorer_of,
     some,
     with_encoding,
-    with_weight,
 )
+from pgfs.selection.folds import groups_for_folds, scoring_folds
 from pgfs.selection.hierarchy import HierarchicalClassifier
 from pgfs.tables.identifiers import without_identifiers
 from pgfs.tables.matrix import as_matrix
@@ -102,7 +101,9 @@ class _Evaluation:
             selector = clone(selector).set_params(random_state=self.seed)
         if self.sizes is not None and (k := "selector__k" if "selector__k" in options else "k") in options:
             classify = is_classifier(self.estimator)
-            inner = make_folds(self.inner_cv, self.y[train], some(self.groups, train), classify, self.seed)
+            inner = scoring_folds(
+                self.inner_cv, self.y[train], some(self.groups, train), classify, None, self.seed
+            )
             selector = max(
                 (clone(selector).set_params(**{k: size}) for size in self.sizes),
                 key=lambda sized: np.mean(
@@ -224,7 +225,7 @@ def assess_selection(
     classes = pd.factorize(labels, use_na_sentinel=False)[0] if is_classifier(model) else None
     groups = code_groups(groups_for_folds(groups, cv, X, matrix, classes), len(labels))
     seed = as_seed(random_state)
-    folds = with_weight(make_folds(cv, labels, groups, is_classifier(model), seed), weights)
+    folds = scoring_folds(cv, labels, groups, is_classifier(model), weights, seed)
     table, scorer = for_selectors(X, matrix), scorer_of(model, scoring)
     evaluation = _Evaluation(
         table, labels, groups, weights, model, scorer, sizes, inner_cv, seed, matrix.blanked

@@ -9,12 +9,13 @@ from joblib import Parallel, delayed
 from sklearn.linear_model import Ridge
 
 from pgfs._utils.arrays import Floats, Rows
-from pgfs._utils.folds import Folds, make_folds
+from pgfs._utils.folds import Folds
 from pgfs._utils.names import OneOrMore
 from pgfs._utils.options import Seed, as_seed, as_weights, one_of, positive, workers
 from pgfs._utils.progress import progress_bar
 from pgfs.selection.base import Selector, best_first, how_many, topped_up
-from pgfs.selection.estimators import groups_for_folds, some, with_weight
+from pgfs.selection.estimators import some
+from pgfs.selection.folds import groups_for_folds, scoring_folds
 from pgfs.selection.prices import budget_of
 from pgfs.selection.solvers import UNPENALISED, PenalisedFit, scaled_responses, unpenalised
 from pgfs.tables.frames import as_array
@@ -152,8 +153,9 @@ class EmbeddedSelector(Selector):
         folds: Folds = []
         if strength is None and (k is None or self.penalty == "ridge"):
             groups = groups_for_folds(groups, self.cv, X, matrix, targets[0].classes if classify else None)
-            folds = make_folds(self.cv, targets[0].classes, groups, classify, as_seed(self.random_state))
-            folds = with_weight(folds, weights)
+            folds = scoring_folds(
+                self.cv, targets[0].classes, groups, classify, weights, as_seed(self.random_state)
+            )
         problem = PathProblem(values, responses, weights, design, kept, folds, strength, n_jobs)
         if self.penalty == "ridge":
             path = ridge_path(problem)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Collection
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from operator import methodcaller
 from typing import Any, Self
 
@@ -20,18 +20,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from pgfs._utils.arrays import Floats, Rows
-from pgfs._utils.folds import Folds
 from pgfs._utils.names import closest
 from pgfs._utils.options import weight_scale
 from pgfs.errors import InputError
 from pgfs.tables.binning import repeated_rows
-from pgfs.tables.coders import Ignored, is_identifier
+from pgfs.tables.coders import Ignored
 from pgfs.tables.frames import as_frame, has_names
-from pgfs.tables.groups import infer_groups
 from pgfs.tables.matrix import Design, Matrix, as_matrix
-
-_COLUMNS_COMPARED = 32
-"""So many show which rows are copies. Rows that agree in them by chance merely share a fold."""
 
 
 def checked(estimator: Any, what: str = "estimator", method: str = "fit") -> Any:
@@ -152,26 +147,6 @@ def scored(scorer: Any, model: Any, X: Any, y: NDArray[Any], weights: Floats | N
 def some(weights: NDArray[Any] | None, rows: Rows) -> Any:
     """Some rows' weights or groups, if there are any."""
     return None if weights is None else weights[rows]
-
-
-def groups_for_folds(groups: Any, cv: Any, table: Any, matrix: Matrix, classes: NDArray[Any] | None) -> Any:
-    """The groups given, or else, where the folds are ours to make, those that the table's rows show."""
-    if groups is not None or matrix.is_sparse or not isinstance(cv, Integral):
-        return groups
-    spread = np.linspace(0, matrix.shape[1] - 1, _COLUMNS_COMPARED).astype(int).tolist()
-    identifiers = [*matrix.blanked, *(at for at, coder in matrix.coders.items() if is_identifier(coder))]
-    found = infer_groups(as_frame(table).iloc[:, sorted({*spread, *identifiers})], classes)
-    return found if found is not None and found.max() + 1 >= 2 * int(cv) else None
-
-
-def with_weight(folds: Folds, weights: Floats | None) -> Folds:
-    """The folds without the rows whose weight is zero, and without any fold that this empties."""
-    if weights is None:
-        return folds
-    folds = [(train[weights[train] > 0], test[weights[test] > 0]) for train, test in folds]
-    if not (folds := [fold for fold in folds if all(map(len, fold))]):
-        raise InputError("No fold has rows with weight both to train on and to score.")
-    return folds
 
 
 def sliceable(table: Any, matrix: Matrix, keeps_frame: bool = True) -> Any:

@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from pgfs._utils.arrays import Columns, Floats, Rows
-from pgfs._utils.folds import Folds, make_folds
+from pgfs._utils.folds import Folds
 from pgfs._utils.names import OneOrMore, as_list
 from pgfs._utils.options import Seed, as_seed, as_weights, one_of, positive, whole_number, workers
 from pgfs._utils.progress import progress_bar
@@ -27,15 +27,14 @@ from pgfs.selection.estimators import (
     default_estimator,
     fitted,
     for_selectors,
-    groups_for_folds,
     ignores_names,
     part_of,
     sliceable,
     some,
     with_encoding,
-    with_weight,
 )
 from pgfs.selection.filters import FilterSelector
+from pgfs.selection.folds import groups_for_folds, scoring_folds
 from pgfs.selection.recursive import NodeModel, Penalties, minimise
 from pgfs.selection.solvers import unpenalised
 from pgfs.tables.frames import as_frame, has_names
@@ -219,8 +218,7 @@ class HierarchicalSelector(Selector):
         self.hierarchy_, target, nodes = read_tree(self.hierarchy, y, n_rows, weights)
         if self.k == "auto":
             groups = groups_for_folds(groups, self.cv, X, matrix, target.classes)
-            folds = make_folds(self.cv, target.classes, groups, seed=as_seed(self.random_state))
-            folds = with_weight(folds, weights)
+            folds = scoring_folds(self.cv, target.classes, groups, True, weights, as_seed(self.random_state))
             most = max(min(n_features, _MOST_TRIED), len(kept))
         else:
             most = how_many(self.k, n_features, len(kept))

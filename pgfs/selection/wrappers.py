@@ -15,8 +15,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from pgfs._utils.arrays import Columns, Floats, Rows
-from pgfs._utils.folds import Folds, make_folds
+from pgfs._utils.arrays import Columns, Floats, Integers, Rows
+from pgfs._utils.folds import Folds
 from pgfs._utils.names import OneOrMore
 from pgfs._utils.options import as_weights, one_of, whole_number, workers
 from pgfs._utils.progress import progress_bar
@@ -26,7 +26,6 @@ from pgfs.selection.estimators import (
     Encoder,
     checked,
     fitted,
-    groups_for_folds,
     has_gaps,
     ignores_names,
     part_of,
@@ -35,8 +34,8 @@ from pgfs.selection.estimators import (
     sliceable,
     some,
     with_encoding,
-    with_weight,
 )
+from pgfs.selection.folds import groups_for_folds, scoring_folds
 from pgfs.selection.prices import Budget, budget_of
 from pgfs.selection.searches import (
     Steps,
@@ -57,7 +56,7 @@ from pgfs.tables.matrix import Matrix, as_matrix
 from pgfs.tables.targets import as_labels
 
 _MANY_COPIES = 0.1
-"""As a share of the rows."""
+"""As a share of the rows, or of any class."""
 SEARCHES = (
     "forward",
     "backward",
@@ -211,7 +210,9 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         if self.k == "auto" and grows and self.patience is not None:
             patience = whole_number(self.patience, "patience")
 
-        folds = with_weight(self._folds(X, matrix, labels, groups, is_classifier(estimator)), weights)
+        classify = is_classifier(estimator)
+        groups = self._groups(X, matrix, labels, classify) if groups is None else groups
+        folds = scoring_folds(self.cv, labels, groups, classify, weights)
         scorer = SubsetScorer(
             estimator, X, matrix, labels, folds, self.scoring, workers(self.n_jobs), weights
         )
@@ -257,14 +258,14 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
 
         return plot_search(self.path_, len(self.indices_), ax)
 
-    def _folds(self, X: Any, matrix: Matrix, labels: NDArray[Any], groups: Any, classify: bool) -> Folds:
-        """Those of scikit-learn's own search, unless many rows are copies, which would reward memory."""
-        if groups is None:
-            classes = pd.factorize(labels)[0] if classify and labels.ndim == 1 else None
-            found = groups_for_folds(None, self.cv, X, matrix, classes)
-            if found is not None and found.max() + 1 < (1 - _MANY_COPIES) * len(labels):
-                groups = found
-        return make_folds(self.cv, labels, groups, classify)
+    def _groups(self, X: Any, matrix: Matrix, labels: NDArray[Any], classify: bool) -> Integers | None:
+        """Copies, if there are enough to reward memory. Otherwise the folds stay scikit-learn's."""
+        classes = pd.factorize(labels, use_na_sentinel=False)[0] if classify and labels.ndim == 1 else None
+        if (groups := groups_for_folds(None, self.cv, X, matrix, classes)) is None:
+            return None
+        repeats = pd.Series(groups).duplicated()
+        share = repeats.mean() if classes is None else repeats.groupby(classes).mean().max()
+        return groups if share > _MANY_COPIES else None
 
     def _search(self) -> tuple[Callable[[Steps, int], Iterator[Visit]], bool]:
         """The search, and whether it starts from no columns."""

@@ -30,6 +30,7 @@ _UNEVEN = 0.38
 _MOST_CELLS = 5_000_000
 """In a larger table, some of the columns show which rows are alike."""
 _MOST_AXES = 64
+_BLOCKS = 32
 _AXES_A_CATEGORY = 4
 _SAMPLED_ROWS = 2000
 _LONGEST_RUN = 200
@@ -39,7 +40,9 @@ _LEAF = 64
 _TREES = 6
 
 
-def infer_groups(table: Any, classes: NDArray[np.integer] | None = None) -> Integers | None:
+def infer_groups(
+    table: Any, classes: NDArray[np.integer] | None = None, compared: list[int] | None = None
+) -> Integers | None:
     """Each row's group, counted from 0, or None if the rows seem independent.
 
     A group joins exact copies, rows with the same value of an identifier, and near copies, whether those
@@ -51,6 +54,8 @@ def infer_groups(table: Any, classes: NDArray[np.integer] | None = None) -> Inte
         The features, with any identifier columns. Dates are allowed.
     classes : array of int, optional
         Each row's class. With it, tight clusters that are simply the classes are not taken for near copies.
+    compared : list of int, optional
+        The only columns in which to look for identifiers and near copies. Exact ones are sought in all.
 
     Examples
     --------
@@ -58,7 +63,8 @@ def infer_groups(table: Any, classes: NDArray[np.integer] | None = None) -> Inte
     >>> infer_groups(rows) is None, infer_groups(rows.repeat(2, axis=0))[:6].tolist()
     (True, [0, 0, 1, 1, 2, 2])
     """
-    frame = as_frame(table)
+    whole = as_frame(table)
+    frame = whole if compared is None else whole.iloc[:, compared]
     if min(frame.shape) == 0:
         return None
     groups, identifiers = np.arange(len(frame)), find_identifiers(frame)
@@ -69,8 +75,11 @@ def infer_groups(table: Any, classes: NDArray[np.integer] | None = None) -> Inte
     if len(others) > most:
         others = np.sort(np.random.default_rng(0).choice(others, most, replace=False))
     columns, is_category = _as_numbers(frame.iloc[:, others])
+    patterns = _Patterns(columns)
+    if len(others) + len(identifiers) < whole.shape[1] and len(patterns.firsts) < len(frame):
+        # Where most cells are zero, rows agree by chance in some of the columns, and that hides copies.
+        groups = _joined(groups, _in_blocks(whole, ~whole.columns.isin(identifiers)).copies())
     if len(columns):
-        patterns = _Patterns(columns)
         groups = _joined(groups, patterns.copies())
         for links in _near_copies(columns, is_category, patterns) if len(frame) >= _FEWEST_ROWS else ():
             groups = _joined(groups, links, classes)
@@ -193,6 +202,13 @@ class _Patterns:
             codes = pd.factorize(hashes - column[self.firsts])[0]
             found |= np.bincount(codes)[codes] > 1
         return found
+
+
+def _in_blocks(frame: pd.DataFrame, is_used: Flags) -> _Patterns:
+    """The patterns of a wide table, in which each block of columns counts as one."""
+    blocks = np.array_split(np.flatnonzero(is_used), min(is_used.sum(), _BLOCKS))
+    codes = [_Patterns(_as_numbers(frame.iloc[:, block])[0]).of_row for block in blocks]
+    return _Patterns(np.array(codes, np.float64))
 
 
 def _near_copies(columns: Floats, is_category: Flags, patterns: _Patterns) -> Iterator[Links]:

@@ -162,3 +162,11 @@ def test_a_sample_of_a_large_tables_columns_finds_its_near_copies(monkeypatch):
     assert infer_groups(rng.normal(size=(400, 300))) is None
     found = infer_groups(rng.normal(size=(100, 300))[cases] + 0.05 * rng.normal(size=(400, 300)))
     assert found.tolist() == pd.factorize(cases)[0].tolist()
+
+
+def test_exact_copies_are_sought_in_all_of_a_large_tables_columns(monkeypatch):
+    monkeypatch.setattr("pgfs.tables.groups._MOST_CELLS", 1)
+    rng = np.random.default_rng(0)
+    words, cases = rng.random((300, 2000)) < 0.005, rng.permutation(np.arange(300).repeat(2))
+    assert infer_groups(words) is None
+    assert infer_groups(words[cases]).tolist() == pd.factorize(cases)[0].tolist()
