@@ -17,7 +17,7 @@ from pgfs.costs.shortlist import first_prices, table_costs
 from pgfs.errors import Hint, InputError
 from pgfs.estimators.choosing import cheap_openings
 from pgfs.estimators.deferral import classifiers_in
-from pgfs.estimators.model import Learned, NetworkModel, Trajectories
+from pgfs.estimators.model import Learned, NetworkModel, Trajectories, moments
 from pgfs.estimators.networks import learn_method, learn_several, with_classifiers
 from pgfs.estimators.predictors.additive import Additive
 from pgfs.estimators.predictors.external import External
@@ -132,7 +132,9 @@ def _with_default(learned: Any, costs: Costs) -> Any:
     )
     usual = default_error_cost(costs, np.concatenate([posterior(model.network, name) for name in targets]))
     if isinstance(learned, Learned) and len(learned.scale.centres):
-        usual = float(f"{usual / learned.scale.spread / learned.scale.spread:.3g}")
+        # A few wild values can be nearly all of the rows' variance, and then no test would seem worth buying.
+        spread = learned.scale.spread * np.sqrt(min(moments(learned.scale, 0.0, 1.0)[1], 1.0))
+        usual = float(f"{usual / spread / spread:.3g}")
     return learned._replace(usual_error_cost=usual)
 
 

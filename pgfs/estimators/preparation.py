@@ -26,6 +26,8 @@ _LEAST_GAPS = 5
 """Fewer empty cells than this teach nothing about what an empty one means."""
 _SWEEPS, _DONORS = 4, 3
 _MOST_PREDICTORS = 60
+_DETERMINED = 0.005
+"""The share of a column's variance that the other columns leave unexplained."""
 _ROWS_A_DONOR = 25
 """The most rows of its kind that a row with a value can speak for."""
 
@@ -178,6 +180,9 @@ def complete(table: CodedTable, splits: Folds, rng: Generator) -> CodedTable:
             strata[held_out] = fold * table.n_classes + table.classes[held_out]
         values = np.where(gaps, fill_gaps(values, table.classes, rng), values)
         _match_donors(values, gaps, sizes, table, strata, rng)
+        if table.numbers is not None:
+            is_number = (sizes == 0) & np.isfinite(values).all(axis=0)
+            values[:, is_number] = _keep_linear_relations(values[:, is_number], gaps[:, is_number])
     codes = np.where(sizes > 0, values.clip(0, 2**30), 0).astype(np.int32, "C")
     return replace(table, values=np.asfortranarray(values), codes=codes).coded_by(table.coders)
 
@@ -218,6 +223,33 @@ def _match_donors(
             own = np.where(gaps[:, column], np.nan, values[:, column])[:, None]
             filled = fill_gaps(own, (strata // table.n_classes).astype(np.int32), rng)
             values[unlike, column] = filled[unlike, 0]
+
+
+def _keep_linear_relations(values: Floats, gaps: np.ndarray) -> Floats:
+    """Refill by regression the columns that the others all but determine, as in a spectrum.
+
+    Ridge regression lives on the small differences between those, which a donor's value would drown.
+    """
+    n_rows, width = values.shape
+    if n_rows < 2 * width:
+        return values
+    size = np.abs(values).max(axis=0).clip(1e-300)  # so that huge numbers do not overflow
+    centres, deviations = (values / size).mean(axis=0), (values / size).std(axis=0).clip(1e-12)
+    points, is_refilled = (values / size - centres) / deviations, np.zeros_like(gaps)
+    columns = np.flatnonzero(gaps.any(axis=0) & (np.sum(~gaps, axis=0) > 1.5 * width))
+    for ridge in np.geomspace(1e-3, 1e-10, 15).repeat(2):
+        centred = points - points.mean(axis=0)
+        precision = np.linalg.inv(centred.T @ centred / n_rows + ridge * np.eye(width))
+        residuals = centred @ (precision[:, columns] / precision[columns, columns])
+        is_determined = np.mean(residuals**2, axis=0, where=~gaps[:, columns]) < _DETERMINED
+        if not len(columns := columns[is_determined]):
+            break
+        for column in columns:
+            empty = is_refilled[:, column] = gaps[:, column]
+            change = centred[empty] @ precision[column] / precision[column, column]
+            centred[empty, column] -= change
+            points[empty, column] -= change
+    return np.where(is_refilled, (points * deviations + centres) * size, values)
 
 
 def _without_likes(others: np.ndarray, gaps: np.ndarray, classes: Codes, rng: Generator) -> Rows:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from pgfs._utils.arrays import Columns, Floats, Integers, Points, Rows
+from pgfs._utils.arrays import Columns, Flags, Floats, Integers, Points, Rows
 from pgfs._utils.names import Names
 from pgfs._utils.options import whole_number, workers
 from pgfs._utils.progress import progress_bar
@@ -44,6 +44,7 @@ _JOINT_COLUMNS = 40
 _JOINT_FREE, _JOINT_IN_PANELS = 8, 16
 _FEWEST_CLUSTERED = 16
 _MOST_SPARE = 1000
+_WIDE_GAP = 5
 _ROWS_TO_SHARE_SCREENING = 2000
 """With more, choosing the columns on all the rows hardly flatters the folds."""
 
@@ -231,6 +232,7 @@ class Training:
                 if (typical := np.median(np.abs(numbers - centre)[numbers != centre])) < 3 * spread:
                     shapes.append((float(centre), float(share * typical), True))
         scales, fits = [], []
+        is_wild = _far_from_the_rest(np.abs(numbers[rows] - median))  # a straight scale bends to fit those
         for shape in shapes:
             scaled = TargetScale(*shape).apply(numbers)
             self._scale = scale = TargetScale(
@@ -245,7 +247,7 @@ class Training:
                     np.hypot(scale.width, (numbers[rows] - scale.centre) * scale.is_curved) * scale.deviation
                 )
                 errors = (moments(scale, margins, variance)[0] - numbers[rows]) / spread
-                fits.append((np.log(variance) / 2 + np.log(slopes).mean(), np.mean(errors**2)))
+                fits.append((np.log(variance) / 2 + np.log(slopes).mean(), np.mean(errors[~is_wild] ** 2)))
         misfits = [misfit if error <= 1.05 * fits[0][1] else np.inf for misfit, error in fits]
         scale = scales[np.argmin(misfits or [0])]
         scaled = scale.apply(numbers)
@@ -352,6 +354,13 @@ class Training:
         return Spare(
             dict(zip(spare.names, spare.coders, strict=True)), scales, fit_terms(own, offsets=offsets)[0]
         )
+
+
+def _far_from_the_rest(distances: Floats) -> Flags:
+    """Those beyond a wide gap among the greatest twentieth, such as a 9999 that was typed for "unknown"."""
+    ordered = np.sort(distances[distances > 0])[::-1]
+    greatest = ordered[: len(ordered) // 20 + 2]
+    return distances >= greatest[:-1][greatest[:-1] / _WIDE_GAP > greatest[1:]].min(initial=np.inf)
 
 
 def _family(table: CodedTable) -> LossFamily:

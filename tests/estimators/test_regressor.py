@@ -32,6 +32,26 @@ def test_masked_rows_in_blocks_give_the_same_model(model, monkeypatch):
     assert in_blocks.predict(X) == pytest.approx(model.predict(X))
 
 
+@pytest.mark.parametrize(("seed", "wild"), [(0, [9999]), (1, [-999]), (2, [999, 999, 1e6])])
+def test_a_few_wild_targets_neither_stop_the_buying_nor_ruin_the_estimates(seed, wild):
+    rng = np.random.default_rng(seed)
+    table = rng.normal(size=(1400, 6))
+    y = table[:, :3] @ [2, 1, -1] + 0.5 * rng.normal(size=1400)
+    y[: len(wild)] = wild
+    estimates = pgfs.AcquisitionRegressor().fit(table[:400], y[:400]).predict(table[400:])
+    assert np.median(np.abs(estimates - y[400:])) < 0.7 * np.median(np.abs(y[400:]))
+
+
+def test_a_few_gaps_in_a_spectrum_leave_its_fine_differences():
+    rng = np.random.default_rng(0)
+    amounts, orders = rng.normal(size=(800, 5)), np.arange(5)[:, None]
+    table = amounts @ (np.cos(np.pi * orders * np.linspace(0, 1, 50)) * 10.0**-orders)
+    table += 1e-5 * rng.normal(size=table.shape)
+    y = amounts[:, 2] + amounts[:, 3] + 0.1 * rng.normal(size=800)
+    with_gaps = np.where(rng.random((300, 50)) < 0.02, np.nan, table[:300])
+    assert pgfs.AcquisitionRegressor().fit(with_gaps, y[:300]).score(table[300:], y[300:]) > 0.9
+
+
 def test_it_nears_the_true_mean_of_a_skewed_target(model):
     logs = 0.5 * X["area"] + 0.2 * X["rooms"] + 0.3 * np.tanh(X["garden"]) + 0.4 * (X["district"] == "A")
     best = 1 - np.mean((100 * np.exp(logs + 0.02) - Y) ** 2) / Y.var()
