@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from numpy.random import Generator
 
 from pgfs._utils.arrays import Codes, Flags, Floats, Integers, Points, Rows
@@ -67,7 +68,10 @@ class HeldOutRows:
         self.data, self.scale, self.config, self.dtypes, self.rng = data, scale, config, dtypes, rng
         self.is_number, self.prior = bool(len(scale.centres)), self.final.model.prior
         error_cost = None if self.is_number else config.error_cost
-        self.final_simulator, *self.simulators = (Simulator(fold.model, scale, error_cost) for fold in folds)
+        n_jobs = effective_n_jobs(config.n_jobs) // len(self.folds)  # a large table has only one fold
+        self.final_simulator, *self.simulators = (
+            Simulator(fold.model, scale, error_cost, n_jobs) for fold in folds
+        )
         self.steps = max(len(np.unique(fold.model.groups[~fold.is_free])) for fold in folds)
         self.most_rows = max(int(_MOST_CELLS / (self.steps + 1) / (PERCEPTRON + 1) / len(self.prior)), 300)
         self.rows = self.some_rows(self.most_rows)

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from pgfs._utils.arrays import Codes, Floats, Integers, Rows
 from pgfs._utils.folds import Folds, code_groups, make_folds
 from pgfs._utils.names import Names, as_list, listing
-from pgfs.errors import Hint, InputWarning
+from pgfs.errors import Hint, InputError, InputWarning
 from pgfs.estimators.predictors.scales import Scales, category_line, number_line
 from pgfs.learning.sampling import fill_gaps, folds
 from pgfs.measures.independence import Strata
@@ -140,7 +140,12 @@ class TrainingTable:
         mapped = [
             (np.flatnonzero(np.isin(origins, a)), np.flatnonzero(np.isin(origins, b))) for a, b in splits
         ]
-        return cls(table, codes, [split for split in mapped if all(map(len, split))], order)
+        if not (usable := [split for split in mapped if all(map(len, split))]):
+            raise InputError(
+                "cv has no fold with both training rows and held-out rows. "
+                "Rows without a target or with a weight of 0 do not count."
+            )
+        return cls(table, codes, usable, order)
 
     @property
     def given_splits(self) -> Folds:

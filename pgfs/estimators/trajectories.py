@@ -1,12 +1,13 @@
 """Running a model's policy on some rows with nothing to stop it, and asking its members along the way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from pgfs._utils.arrays import Codes, Floats, Points
+from pgfs._utils.threads import in_shares
 from pgfs.acquisition.base import BaseAcquirer, with_objective
 from pgfs.acquisition.batches import run_batch
 from pgfs.acquisition.loop import SPENT
@@ -23,6 +24,8 @@ from pgfs.tables.coders import EMPTY, Bins, BinsWithEmpty
 from pgfs.tables.coding import CodedTable
 
 _BLOCK_CELLS = 2**24
+_CELLS_A_STEP = 2**12
+"""About the work of asking the members once about one row."""
 
 
 class Masks(NamedTuple):
@@ -32,6 +35,9 @@ class Masks(NamedTuple):
     orders: Codes
     ends: Codes
     """By row and step, rising."""
+
+    def of(self, rows: slice) -> Self:
+        return type(self)(*(part[rows] for part in self))
 
     def at(self, steps: Any) -> Self:
         return self._replace(ends=np.ascontiguousarray(self.ends[:, steps]))
@@ -55,8 +61,8 @@ class Strategy(NamedTuple):
 class Simulator:
     """One model, compiled once."""
 
-    def __init__(self, model: Model, scale: TargetScale, error_cost: Any) -> None:
-        self.model, self.scale, self._error_cost = model, scale, error_cost
+    def __init__(self, model: Model, scale: TargetScale, error_cost: Any, n_jobs: int = 1) -> None:
+        self.model, self.scale, self._error_cost, self._n_jobs = model, scale, error_cost, n_jobs
         target = make_target(
             model.network, model.target, None, together=is_one_number(error_cost), all_right=True
         )
@@ -84,9 +90,14 @@ class Simulator:
             worth=worth, cheap_purchases=policy.cheap_purchases, cheap_price=float(policy.cheap_price)
         )
         belief = self.belief.with_parts(self.belief.fitted.stacking, policy.scoring, rule)
-        cases = belief.new_rows(table.values[rows], steps + 1, by_purchase=True)
-        batch = run_batch(self.acquirer(policy.name), table.codes[rows], decide=False, model=belief.on(cases))
-        turns, total, notes = batch.cases.turns, batch.cases.endings[:, SPENT, None], cases.notes
+        acquirer = self.acquirer(policy.name)
+
+        def run(part: slice) -> tuple[np.ndarray, ...]:
+            cases = belief.new_rows(table.values[rows[part]], steps + 1, by_purchase=True)
+            batch = run_batch(acquirer, table.codes[rows[part]], decide=False, model=belief.on(cases))
+            return batch.cases.turns, batch.cases.endings[:, SPENT, None], cases.notes
+
+        turns, total, notes = self._by_rows(run, len(rows), steps)
         orders = np.argsort(np.where(turns > 0, turns, turns.shape[1] + 1), axis=1, kind="stable").astype(
             np.int32
         )
@@ -98,15 +109,21 @@ class Simulator:
 
     def evidence(self, table: CodedTable, masks: Masks, slots: Iterable[int]) -> tuple[Points, Floats]:
         """By row and step: the members' evidence, and the coverage."""
-        return self.belief.evidence(np.ascontiguousarray(table.values), table.codes, *masks, [*slots])
+        values, wanted = np.ascontiguousarray(table.values), [*slots]
+
+        def ask(part: slice) -> tuple[Points, Floats]:
+            return self.belief.evidence(values, table.codes, *masks.of(part), wanted)
+
+        evidence, coverage = self._by_rows(ask, *masks.ends.shape)
+        return evidence, coverage
 
     def member_evidence(self, table: CodedTable, masks: Masks, slot: int) -> Points:
         """By row and step, one member's. A call holds every slot's, so many classes go in blocks of rows."""
         size = max(_BLOCK_CELLS // (masks.ends.shape[1] * self.belief.ensemble.evidence.size), 1)
         own = np.empty((*masks.ends.shape, self.belief.ensemble.evidence.shape[1]), np.float32)
         for start in range(0, len(own), size):
-            block = Masks._make(part[start : start + size] for part in masks)
-            own[start : start + size] = self.evidence(table, block, [slot])[0][:, :, slot]
+            block = slice(start, start + size)
+            own[block] = self.evidence(table, masks.of(block), [slot])[0][:, :, slot]
         return own
 
     def margins(self, table: CodedTable, masks: Masks, stacking: Stacking) -> tuple[Floats, Floats]:
@@ -139,6 +156,16 @@ class Simulator:
         masks = purchases.masks
         posteriors = self.posteriors(table, masks, *self.margins(table, masks, stacking), spread)
         return Paths(table.classes[masks.rows], purchases.prices, purchases.gains, posteriors)
+
+    def _by_rows(
+        self, work: Callable[[slice], Sequence[np.ndarray]], n_rows: int, steps: int
+    ) -> Sequence[np.ndarray]:
+        """The arrays of `work` on all the rows. A user's estimator might round differently on a share."""
+        if self._n_jobs < 2 or self.belief.externals:
+            return work(slice(None))
+        cells = n_rows * steps * _CELLS_A_STEP
+        shares = in_shares(lambda *ends: work(slice(*ends)), n_rows, cells, self._n_jobs)
+        return [np.concatenate(parts) for parts in zip(*shares, strict=True)]
 
     def _belief(self, model: Model) -> LearnedModel:
         n_slots = max(*model.slots.values(), PERCEPTRON) + 1

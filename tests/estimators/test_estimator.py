@@ -34,6 +34,24 @@ def test_the_same_seed_gives_the_same_model_from_any_container_and_any_workers()
         assert np.array_equal(twin.predict_proba(table), expected)
 
 
+def test_workers_that_share_the_rows_of_one_fold_give_the_same_model(monkeypatch):
+    X, y = patients(400, seed=0)
+    one_fold = [(np.arange(300), np.arange(300, 400))]
+    model = pgfs.AcquisitionClassifier(mean_budget=2, cv=one_fold)
+    expected = model.fit(X, y).predict_proba(X)
+    monkeypatch.setattr("pgfs.estimators.trajectories._CELLS_A_STEP", 2**18)  # as if the table were large
+    assert np.array_equal(model.set_params(n_jobs=2).fit(X, y).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("held_out", [np.arange(0), np.arange(80, 100)])
+def test_folds_with_nothing_to_hold_out_are_refused(held_out):
+    X, y = patients(100, seed=0)
+    with pytest.raises(pgfs.InputError, match="cv has no fold with both"):
+        pgfs.AcquisitionClassifier(cv=[(np.arange(80), held_out)]).fit(
+            X, y, sample_weight=[1] * 80 + [0] * 20
+        )
+
+
 def test_columns_are_matched_by_name_or_else_by_position(model, fresh):
     X = fresh[0][:50]
     expected = model.predict_proba(X)
