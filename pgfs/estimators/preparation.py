@@ -143,7 +143,7 @@ class TrainingTable:
         if not (usable := [split for split in mapped if all(map(len, split))]):
             raise InputError(
                 "cv has no fold with both training rows and held-out rows. "
-                "Rows without a target or with a weight of 0 do not count."
+                "Rows with a weight of 0 do not count."
             )
         return cls(table, codes, usable, order)
 
