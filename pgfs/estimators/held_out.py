@@ -68,7 +68,7 @@ class HeldOutRows:
         self.data, self.scale, self.config, self.dtypes, self.rng = data, scale, config, dtypes, rng
         self.is_number, self.prior = bool(len(scale.centres)), self.final.model.prior
         error_cost = None if self.is_number else config.error_cost
-        n_jobs = effective_n_jobs(config.n_jobs) // len(self.folds)  # a large table has only one fold
+        n_jobs = effective_n_jobs(config.n_jobs) // len(self.folds)  # a large table has just a fold or two
         self.final_simulator, *self.simulators = (
             Simulator(fold.model, scale, error_cost, n_jobs) for fold in folds
         )
@@ -182,7 +182,7 @@ class HeldOutRows:
         for fold, own in zip(self.folds, purchases, strict=True):
             count = min(_OFF_POLICY_ROWS // len(self.folds), 3 * len(own.masks.rows))
             picks = np.resize(self.rng.permutation(len(own.masks.rows)), count)
-            like = Masks._make(part[picks] for part in own.masks)
+            like = own.masks.of(picks)
             masks.append(self.masks(fold, like, like.rows, 4, 1.0, own_order=True))
         return masks, self.evidence(masks)
 

@@ -83,9 +83,7 @@ def _copies(
             held_out.rng.permutation(len(targets)), max(min(count * len(targets), _MOST_COPIES) // 2, 1)
         )
         masks = held_out.masks(fold, like.masks, rows, 2, _OFF_POLICY_COPIES)
-        masks = Masks._make(
-            part[np.lexsort(masks.orders.T[::-1])] for part in masks
-        )  # like orders share work
+        masks = masks.of(np.lexsort(masks.orders.T[::-1]))  # like orders share work
         rows = np.repeat(masks.rows, 2)
         seen = seen_columns(np.repeat(masks.orders, 2, axis=0), masks.ends.ravel())
         return Masked(own, rows, seen, margins(table, masks, ADDITIVE) + sample.prior_margins, targets[rows])

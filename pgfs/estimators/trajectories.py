@@ -36,7 +36,7 @@ class Masks(NamedTuple):
     ends: Codes
     """By row and step, rising."""
 
-    def of(self, rows: slice) -> Self:
+    def of(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(part[rows] for part in self))
 
     def at(self, steps: Any) -> Self:
